@@ -1,0 +1,1 @@
+"""The typed graph of primitives, with the maths and random numbers that are built from them."""

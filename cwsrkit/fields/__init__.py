@@ -1,0 +1,1 @@
+"""Storage: the layout of scales, the calendar, columns, and their xarray form."""

@@ -1,0 +1,161 @@
+"""Declarations as immutable data, and the catalogue that holds a model's."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+import pandas as pd
+
+from cwsrkit.errors import ModelError, suggest
+from cwsrkit.expr.types import Array
+from cwsrkit.fields.clock import Clock
+from cwsrkit.fields.kinds import Kind
+from cwsrkit.model.expression import Action, Expr, subexpressions
+
+Range = tuple[float | None, float | None]
+NO_RANGE: Range = (None, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    noun: ClassVar[str]
+    name: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.noun} {self.name!r}"
+
+    def expressions(self) -> list[Expr]:
+        return [value for value in vars(self).values() if isinstance(value, Expr)]
+
+    def uses(self) -> set[str]:
+        """The names that must exist for this to have a meaning."""
+        used: set[Any] = set()
+        for expr in subexpressions(self.expressions()):
+            if expr.op in ("name", "id"):
+                used.add(expr.attr)
+            used.update(getattr(expr.attr, option, None) for option in ("by", "per"))
+        return used - {None}
+
+
+@dataclass(frozen=True, eq=False)
+class ScaleDeclaration(Declaration):
+    """`places` holds each entity's label in the parent; without it they are spread evenly."""
+
+    noun = "scale"
+    level: str
+    labels: pd.Index | None
+    parent: str | None
+    places: Array | None
+
+    def uses(self) -> set[str]:
+        return {self.parent} if self.parent else set()
+
+
+@dataclass(frozen=True, eq=False)
+class ParamDeclaration(Declaration):
+    noun = "parameter"
+    kind: Kind
+    value: Array
+    range: Range
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity(Declaration):
+    """Anything with a value at each entity of a scale. Its name is "scale.field"."""
+
+    range: Range
+    reference: Expr | None
+    unit: str | None
+
+    @property
+    def scale(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition(".")[2]
+
+
+@dataclass(frozen=True, eq=False)
+class FieldDeclaration(Quantity):
+    """Data is kept as it lay along `labels`, to notice a scale that has since changed under it."""
+
+    noun = "field"
+    kind: Kind
+    first: Expr | Array
+    labels: pd.Index | None
+    max_step: Expr | None
+
+
+@dataclass(frozen=True, eq=False)
+class DerivedDeclaration(Quantity):
+    noun = "derived field"
+    formula: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class InputDeclaration(Quantity):
+    noun = "input"
+    kind: Kind
+    rows: Array
+    labels: pd.Index | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleDeclaration(Declaration):
+    noun = "rule"
+    condition: Expr
+    actions: tuple[Action, ...]
+    priority: float
+    threshold: Expr | None
+
+    def expressions(self) -> list[Expr]:
+        return [*super().expressions(), *(action.value for action in self.actions)]
+
+    def uses(self) -> set[str]:
+        return super().uses() | {name for a in self.actions for name in (a.field, a.per) if name}
+
+    def __repr__(self) -> str:
+        return f"{self.title}: when {self.condition}: {', '.join(map(repr, self.actions))}"
+
+
+D = TypeVar("D", bound=Declaration)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """A model's declarations, by name, in the order that they were first made."""
+
+    name: str
+    clock: Clock
+    declarations: dict[str, Declaration] = field(default_factory=dict)
+
+    def all(self, kind: type[D]) -> list[D]:
+        return [item for item in self.declarations.values() if isinstance(item, kind)]
+
+    def find(self, name: Any, *kinds: type[D], noun: str | None = None) -> D:
+        """Look up a name or a handle."""
+        name = getattr(name, "name", name)
+        found = self.declarations.get(name) if isinstance(name, str) else None
+        if isinstance(found, kinds):
+            return found
+        noun = noun or " or ".join(kind.noun for kind in kinds)
+        if found is not None:
+            raise ModelError(f"{name!r} names the {found.noun}, and here a {noun} is needed.")
+        known = [item.name for item in self.declarations.values() if isinstance(item, kinds)]
+        raise ModelError(f"model {self.name!r} has no {noun} {name!r}. {suggest(name, known)}")
+
+
+@contextlib.contextmanager
+def located(title: str) -> Iterator[None]:
+    """Put the place in front of a mistake's message."""
+    try:
+        yield
+    except ModelError as error:
+        if not str(error).startswith(title):
+            error.args = (f"{title}: {error}",)
+        raise

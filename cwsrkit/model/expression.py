@@ -1,0 +1,169 @@
+"""Expressions as users write them. They refer to fields and parameters by name."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from cwsrkit.errors import ModelError
+from cwsrkit.expr.graph import postorder
+
+
+def _operator(op: str, reflected: bool = False) -> Any:
+    def method(self: Expr, other: Any) -> Expr:
+        return Expr(op, other, self) if reflected else Expr(op, self, other)
+
+    return method
+
+
+class Expr:
+    """A value at each entity of some scale, at each tick. Build larger ones with operators."""
+
+    __slots__ = ("args", "attr", "op")
+    # Makes `np.float64(2) * x` come to __rmul__, and NumPy's own functions refuse an expression.
+    __array_ufunc__ = None
+
+    def __init__(self, op: str, *args: Any, attr: Any = None) -> None:
+        self.op = op
+        self.args = tuple(map(as_expr, args))
+        self.attr = attr
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __pow__, __rpow__ = _operator("**"), _operator("**", True)
+    __and__, __rand__ = _operator("&"), _operator("&", True)
+    __or__, __ror__ = _operator("|"), _operator("|", True)
+    __xor__, __rxor__ = _operator("^"), _operator("^", True)
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
+    __eq__, __ne__ = _operator("=="), _operator("!=")
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> Expr:
+        return Expr("negative", self)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __abs__(self) -> Expr:
+        return Expr("abs", self)
+
+    def __invert__(self) -> Expr:
+        return Expr("~", self)
+
+    def __bool__(self) -> NoReturn:
+        raise ModelError(
+            f"`{self}` has a value at each entity and tick, so Python's `and`, `or`, `not`, `if`, `min`, "
+            f"`max` and chained comparisons cannot read it.\n"
+            f"Write (a > 1) & (b < 2), with the brackets, for `and`; | for `or`; ~ for `not`; "
+            f"x.between(a, b) for a <= x <= b; ck.where(condition, a, b) for `if`; "
+            f"ck.minimum(a, b) and ck.maximum(a, b)."
+        )
+
+    def __float__(self) -> NoReturn:
+        raise ModelError(
+            f"`{self}` has no single value until the world runs. Use the kit's own maths on it "
+            f"(ck.exp, ck.sqrt, x.astype(int)), and read values from world.state."
+        )
+
+    __int__ = __float__
+
+    def __round__(self, digits: int = 0) -> Expr:
+        return Expr("round", self * 10**digits) / 10**digits if digits else Expr("round", self)
+
+    def between(self, low: Any, high: Any) -> Expr:
+        """True from `low` to `high`, both included."""
+        return Expr("between", self, low, high)
+
+    def isin(self, values: Iterable[Any]) -> Expr:
+        """True where this equals any of `values`."""
+        result = as_expr(False)
+        for place, value in enumerate([values] if isinstance(values, str) else values):
+            result = result | (self == value) if place else self == value
+        return result
+
+    def astype(self, kind: type) -> Expr:
+        """Convert to `int` (dropping the fraction), `float` or `bool`."""
+        if kind not in (int, float, bool):
+            raise ModelError(f"astype takes int, float or bool, not {kind!r}.")
+        return Expr("astype", self, attr=kind.__name__)
+
+    def weight(self, weight: Any) -> Expr:
+        """This condition's weight in the `&` chain of a graded rule. Others weigh 1."""
+        return Expr("weight", self, weight)
+
+    def __repr__(self) -> str:
+        from cwsrkit.model.wording import expression_text
+
+        return expression_text(self)
+
+
+def as_expr(value: Any) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, numbers.Real | str):
+        raise ModelError(
+            f"an expression cannot contain {type(value).__name__} {repr(value)[:60]}. Use numbers, fields and "
+            f"parameters; data for each entity goes in scale.field(...), and a series in scale.input(...)."
+        )
+    return Expr("value", attr=value if isinstance(value, int | str) else float(value))
+
+
+def subexpressions(exprs: Iterable[Expr]) -> list[Expr]:
+    return postorder(exprs, lambda expr: expr.args)
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a rule does to one field: "set", "add" or "flow"."""
+
+    verb: str
+    field: str
+    value: Expr
+    per: str | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.field}.{self.verb}({self.value}{f', per={self.per}' if self.per else ''})"
+
+
+def scale_name(scale: Any, argument: str) -> str | None:
+    if scale is None or isinstance(scale, str):
+        return scale
+    if not hasattr(scale, "level"):
+        raise ModelError(f"{argument}= takes a scale, such as the result of m.meso(...), not {scale!r}.")
+    return str(scale.name)
+
+
+class Handle(Expr):
+    """A field or a parameter. It follows its name, so it stays good when that is declared again."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str) -> None:
+        super().__init__("name", attr=name)
+
+    @property
+    def name(self) -> str:
+        return str(self.attr)
+
+    def set(self, value: Any) -> Action:
+        """Replace the value. Where several rules set it, one wins: see `Model.when`."""
+        return Action("set", self.name, as_expr(value))
+
+    def add(self, value: Any, per: Any = None) -> Action:
+        """Add to the value. Adds from many entities to one are summed; `per=` says whose they are."""
+        return Action("add", self.name, as_expr(value), scale_name(per, "per"))
+
+    def flow(self, rate: Any, per: Any = None) -> Action:
+        """Add `rate * ck.dt`."""
+        return Action("flow", self.name, as_expr(rate), scale_name(per, "per"))

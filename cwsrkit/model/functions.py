@@ -1,0 +1,140 @@
+"""The functions that users call inside expressions."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+from cwsrkit.errors import ModelError
+from cwsrkit.model.expression import Expr, scale_name
+
+tick = Expr("clock", attr="tick")
+dt = Expr("clock", attr="dt")
+time = Expr("clock", attr="time")
+year = Expr("clock", attr="year")
+month = Expr("clock", attr="month")
+day_of_year = Expr("clock", attr="day_of_year")
+strength = Expr("strength")
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Expr:
+    """`then` where the condition holds, else `otherwise`. A fault on the side not taken is harmless."""
+    return Expr("where", condition, then, otherwise)
+
+
+def minimum(a: Any, b: Any, *more: Any) -> Expr:
+    """The least of several values at each entity. NaN is passed on."""
+    return functools.reduce(lambda x, y: Expr("minimum", x, y), more, Expr("minimum", a, b))
+
+
+def maximum(a: Any, b: Any, *more: Any) -> Expr:
+    """The greatest of several values at each entity. NaN is passed on."""
+    return functools.reduce(lambda x, y: Expr("maximum", x, y), more, Expr("maximum", a, b))
+
+
+def clip(x: Any, low: Any = None, high: Any = None) -> Expr:
+    """`x`, kept from `low` to `high`. Either may be None."""
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+def _unary(op: str, doc: str) -> Any:
+    def function(x: Any) -> Expr:
+        return Expr(op, x)
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = doc
+    return function
+
+
+abs = _unary("abs", "The size of `x`.")
+floor = _unary("floor", "Round down. A float stays a float: follow with `.astype(int)`.")
+ceil = _unary("ceil", "Round up. A float stays a float: follow with `.astype(int)`.")
+round = _unary("round", "Round to the nearest whole number, and halves to the even one. A float stays a float.")
+sqrt = _unary("sqrt", "The square root; NaN below 0.")
+exp = _unary("exp", "e to the power `x`.")
+log = _unary("log", "The natural logarithm; NaN below 0.")
+sin = _unary("sin", "The sine of `x` radians; NaN beyond 1e14.")
+cos = _unary("cos", "The cosine of `x` radians; NaN beyond 1e14.")
+tanh = _unary("tanh", "The hyperbolic tangent.")
+isnan = _unary("isnan", "True where `x` has no value, so that a rule can step around a gap in its data.")
+
+
+class Aggregate(NamedTuple):
+    """The operands are the value, the `where` condition, and then the options named here."""
+
+    function: str
+    by: str | None
+    options: tuple[str, ...] = ()
+
+
+def _aggregate(function: str, x: Any, by: Any, where: Any, **options: Any) -> Expr:
+    given = {name: value for name, value in options.items() if value is not None}
+    attr = Aggregate(function, scale_name(by, "by"), tuple(given))
+    return Expr("aggregate", x, True if where is None else where, *given.values(), attr=attr)
+
+
+def sum(x: Any, by: Any = None, where: Any = None) -> Expr:
+    """The total of `x` within each entity of `by`, or over the whole scale. An empty group gives 0."""
+    return _aggregate("sum", x, by, where)
+
+
+def count(x: Any, by: Any = None, where: Any = None) -> Expr:
+    """How many entities meet a condition within each entity of `by`. Given a scale, it counts them all."""
+    return _aggregate("count", x.id >= 0 if hasattr(x, "level") else x, by, where)
+
+
+def density(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
+    """The share of entities that meet a condition. An empty group gives `empty`, or else NaN."""
+    return _aggregate("density", x, by, where, empty=empty)
+
+
+def mean(x: Any, by: Any = None, where: Any = None, weights: Any = None, empty: Any = None) -> Expr:
+    """The mean of `x` within each entity of `by`. A group with no weight gives `empty`, or else NaN."""
+    return _aggregate("mean", x, by, where, weights=weights, empty=empty)
+
+
+def min(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
+    """The least `x` within each entity of `by`. An empty group gives `empty`, or else NaN."""
+    return _aggregate("min", x, by, where, empty=empty)
+
+
+def max(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
+    """The greatest `x` within each entity of `by`. An empty group gives `empty`, or else NaN."""
+    return _aggregate("max", x, by, where, empty=empty)
+
+
+class Draw(NamedTuple):
+    distribution: str
+    per: str | None
+    name: str | None
+
+
+def _draw(distribution: str, *parameters: Any, per: Any, name: str | None) -> Expr:
+    if not isinstance(name, str | None):
+        raise ModelError(f"a draw's name= must be text, not {name!r}.")
+    return Expr("draw", *parameters, attr=Draw(distribution, scale_name(per, "per"), name))
+
+
+def chance(p: Any, *, per: Any = None, name: str | None = None) -> Expr:
+    """True with probability `p`.
+
+    One draw object is one draw per tick, wherever it is used. It is drawn for each entity of the rule
+    or field that uses it, or of `per`. `name` keeps its luck the same when the model is edited.
+    """
+    return _draw("chance", p, per=per, name=name)
+
+
+def uniform(low: Any = 0.0, high: Any = 1.0, *, per: Any = None, name: str | None = None) -> Expr:
+    """A float from `low` up to `high`. See `chance` for `per` and `name`."""
+    return _draw("uniform", low, high, per=per, name=name)
+
+
+def normal(mean: Any = 0.0, sd: Any = 1.0, *, per: Any = None, name: str | None = None) -> Expr:
+    """A normally distributed float. See `chance` for `per` and `name`."""
+    return _draw("normal", mean, sd, per=per, name=name)
+
+
+def integers(low: Any, high: Any, *, per: Any = None, name: str | None = None) -> Expr:
+    """An integer from `low` up to, and not including, `high`. See `chance` for `per` and `name`."""
+    return _draw("integers", low, high, per=per, name=name)

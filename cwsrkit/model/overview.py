@@ -1,0 +1,87 @@
+"""A model as a page to read."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from cwsrkit.expr.types import Array
+from cwsrkit.fields.clock import Clock, show_date
+from cwsrkit.fields.kinds import Kind
+from cwsrkit.model.declarations import (
+    Catalogue,
+    DerivedDeclaration,
+    FieldDeclaration,
+    InputDeclaration,
+    ParamDeclaration,
+    Quantity,
+    RuleDeclaration,
+    ScaleDeclaration,
+)
+from cwsrkit.model.expression import Expr
+from cwsrkit.model.limits import range_text
+from cwsrkit.model.page import Page, Table
+from cwsrkit.model.wording import number_text
+
+
+def summary(values: Array, kind: Kind) -> str:
+    if values.size == 1:
+        return number_text(kind.shown(values).item())
+    if kind.name in ("bool", "category"):
+        counts = pd.Series(values.ravel()).value_counts().sort_index()
+        return ", ".join(f"{count:,} {kind.values[code] if kind.values else code}" for code, count in counts.items())
+    series = pd.Series(values.ravel())
+    return f"mean {series.mean():.4g}, from {series.min():.4g} to {series.max():.4g}"
+
+
+def _definition(quantity: Quantity) -> str:
+    if isinstance(quantity, DerivedDeclaration):
+        return f"= {quantity.formula}"
+    if isinstance(quantity, InputDeclaration):
+        return f"{len(quantity.rows):,} rows"
+    assert isinstance(quantity, FieldDeclaration)
+    first = quantity.first
+    return f"starts at {first if isinstance(first, Expr) else summary(first, quantity.kind)}"
+
+
+def _holds(quantity: Quantity) -> str:
+    if isinstance(quantity, FieldDeclaration):
+        return " | ".join(quantity.kind.values) or quantity.kind.name
+    return quantity.noun.split()[0]
+
+
+def _rule(rule: RuleDeclaration) -> tuple[str, ...]:
+    options = [f"threshold={rule.threshold}"] * (rule.threshold is not None)
+    options += [f"priority={rule.priority}"] * bool(rule.priority)
+    condition = "always" if rule.condition.attr is True else str(rule.condition)
+    return rule.name, condition, ", ".join(map(repr, rule.actions)), ", ".join(options)
+
+
+def _timing(clock: Clock) -> str:
+    if clock.length is None:
+        return f"dt = {clock.dt:g}"
+    start = "" if clock.start is None else f" from {show_date(clock.start)}"
+    return f"ticks of {clock.dt:g} day{'s' * (clock.dt != 1)}{start}"
+
+
+def of_model(catalogue: Catalogue) -> Page:
+    scales: list[tuple[str, ...]] = [
+        (scale.name, scale.level, "1" if scale.labels is None else f"{len(scale.labels):,}", scale.parent or "")
+        for scale in catalogue.all(ScaleDeclaration)
+    ]
+    params: list[tuple[str, ...]] = [
+        (param.name, summary(param.value, param.kind), range_text(param.range))
+        for param in catalogue.all(ParamDeclaration)
+    ]
+    fields: list[tuple[str, ...]] = [
+        (item.name, _holds(item), range_text(item.range), item.unit or "", _definition(item))
+        for item in catalogue.all(Quantity)
+    ]
+    return Page(
+        f"Model {catalogue.name!r}, {_timing(catalogue.clock)}",
+        [
+            Table(("scale", "level", "size", "within"), scales),
+            Table(("parameter", "value", "bounds"), params),
+            Table(("field", "kind", "range", "unit", "value"), fields),
+            Table(("rule", "when", "does", "options"), [_rule(rule) for rule in catalogue.all(RuleDeclaration)]),
+        ],
+    )

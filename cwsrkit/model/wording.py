@@ -1,0 +1,66 @@
+"""Expressions as text, in the form that users type them."""
+
+from __future__ import annotations
+
+from cwsrkit.model.expression import Expr, subexpressions
+
+_COMPARISON, _UNARY, _ATOM = 1, 7, 9
+_PRECEDENCE = {
+    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
+    **{"|": 2, "^": 3, "&": 4, "+": 5, "-": 5, "**": 8},
+    **dict.fromkeys(["*", "/", "//", "%"], 6),
+}
+# Shared subexpressions can make the full text exponentially long.
+_LONGEST = 400
+
+Text = tuple[str, int]
+
+
+def _bracketed(text: Text, least: int) -> str:
+    return text[0] if text[1] >= least else f"({text[0]})"
+
+
+def _call(name: str, *parts: str, **options: object) -> Text:
+    named = [f"{option}={value}" for option, value in options.items() if value is not None]
+    return f"{name}({', '.join([*parts, *named])})", _ATOM
+
+
+def _text(expr: Expr, args: list[Text]) -> Text:
+    op, attr = expr.op, expr.attr
+    plain = [text for text, _ in args]
+    if op in _PRECEDENCE:
+        level = _PRECEDENCE[op]
+        left = _bracketed(args[0], level + (level == _COMPARISON or op == "**"))
+        return f"{left} {op} {_bracketed(args[1], level + 1)}", level
+    match op:
+        case "value":
+            return repr(attr), _UNARY if repr(attr).startswith("-") else _ATOM
+        case "name" | "clock":
+            return attr, _ATOM
+        case "strength":
+            return op, _ATOM
+        case "id":
+            return f"{attr}.id", _ATOM
+        case "negative" | "~":
+            return ("~" if op == "~" else "-") + _bracketed(args[0], _UNARY), _UNARY
+        case "between" | "weight" | "astype":
+            return _call(f"{_bracketed(args[0], _ATOM)}.{op}", *(plain[1:] or [attr]))
+        case "draw":
+            return _call(attr.distribution, *plain, per=attr.per, name=attr.name and repr(attr.name))
+        case "aggregate":
+            where = None if expr.args[1].attr is True else plain[1]
+            options = dict(zip(attr.options, plain[2:], strict=True))
+            return _call(attr.function, plain[0], by=attr.by, where=where, **options)
+    return _call(op, *plain)
+
+
+def expression_text(root: Expr) -> str:
+    texts: dict[Expr, Text] = {}
+    for expr in subexpressions([root]):
+        text, level = _text(expr, [texts[arg] for arg in expr.args])
+        texts[expr] = (text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} ... {text[-80:]}"), level
+    return texts[root][0]
+
+
+def number_text(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else repr(value)

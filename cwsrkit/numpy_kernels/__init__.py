@@ -1,0 +1,1 @@
+"""The reference backend: one NumPy call for each primitive."""

@@ -1,0 +1,107 @@
+"""A Program, and the terms on which a backend runs one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from cwsrkit.expr.graph import FALSE, Node, ordered
+from cwsrkit.expr.types import ONE, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """One tick. Every node reads the committed state.
+
+    The tick is not taken if `stop`, or any of `checks`, is true in any row. Otherwise `updates` are
+    the new columns, and `probes` are recorded if they are due.
+    """
+
+    updates: Mapping[str, Node]
+    checks: tuple[Node, ...]
+    probes: tuple[Node, ...] = ()
+    stop: Node = FALSE
+
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        return ordered([*self.checks, *self.updates.values(), *self.probes, self.stop])
+
+    @functools.cached_property
+    def fixed_columns(self) -> list[Node]:
+        """The columns that are read and never written."""
+        return [node for node in self.nodes if node.op == "column" and node.attr not in self.updates]
+
+    @functools.cached_property
+    def size(self) -> Size:
+        operations = elements = scalars = 0
+        for node in self.nodes:
+            if node.args:
+                count = node.attr.length if node.op == "call" else 1
+                rows = node.args[0].domain.size if node.op == "reduce" else node.domain.size
+                operations += count
+                elements += count * rows
+                scalars += count * (node.domain is ONE)
+        return Size(operations, scalars, elements, sum(map(nbytes, self.updates.values())))
+
+
+class Size(NamedTuple):
+    """What one tick asks for, from which a cost is predicted until one is measured."""
+
+    operations: int
+    scalar_operations: int
+    elements: int
+    written_bytes: int
+
+
+def nbytes(node: Node) -> int:
+    return node.domain.size * node.dtype.itemsize
+
+
+class State(NamedTuple):
+    """A committed tick. Nothing in it is ever changed, so a checkpoint is a reference.
+
+    `moving` holds the columns that rules write. It is a handle owned by the route that made it, and
+    gives host arrays on demand. `fixed` holds the other fields, the parameters and the seed.
+    """
+
+    tick: int
+    moving: Mapping[str, Array]
+    fixed: Mapping[str, Array]
+
+    def column(self, name: str) -> Array:
+        return self.fixed[name] if name in self.fixed else self.moving[name]
+
+
+class Records(NamedTuple):
+    """Where probes go: after `skip` ticks, and on each `every`-th from then, into rows from `row` on."""
+
+    arrays: Sequence[Array] = ()
+    row: int = 0
+    skip: int = 0
+    every: int = 1
+
+
+class Kernel(Protocol):
+    def run(self, state: State, ticks: int, records: Records) -> State:
+        """The state after `ticks` ticks, or at the first tick that cannot be taken."""
+
+
+class Estimate(NamedTuple):
+    """Seconds, predicted from a program's size, and a bound on the memory that a batch needs."""
+
+    prepare_s: float
+    tick_s: float
+    memory: int
+
+
+class Backend(Protocol):
+    name: str
+
+    def refusal(self, program: Program) -> str | None:
+        """Why this backend cannot run the program, if it cannot."""
+
+    def estimate(self, program: Program) -> Estimate: ...
+
+    def prepare(self, program: Program) -> Kernel: ...
