@@ -13,7 +13,18 @@ from dataclasses import dataclass
 
 from cwsrkit.expr import arithmetic, maths
 from cwsrkit.expr.bounds import Bounds, widest
-from cwsrkit.expr.graph import Node, Routine, apply, at_least, at_most, bitcast, column, convert, literal, routine
+from cwsrkit.expr.graph import (
+    Node,
+    Routine,
+    apply,
+    at_least,
+    at_most,
+    bitcast,
+    column,
+    convert,
+    literal,
+    routine,
+)
 from cwsrkit.expr.types import FLOAT, INT, ONE, WORD
 
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)

@@ -22,6 +22,7 @@ _CONTROL = {
 _Environment = ctypes.c_uint32 * 16
 
 CAN_FLUSH = _CONTROL is not None
+CANNOT_FLUSH = "on this platform NumPy cannot be made to flush subnormal numbers, so its bits would differ"
 _libm = ctypes.PyDLL("libm.so.6" if sys.platform == "linux" else None) if CAN_FLUSH else None
 
 

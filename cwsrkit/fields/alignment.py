@@ -61,7 +61,9 @@ def _by_date(dates: pd.DatetimeIndex, clock: Clock) -> Array:
     if dates.hasnans:
         raise ModelError(f"row {int(dates.isna().argmax())} of the data has no date. Drop it with dropna().")
     if dates.tz is not None:
-        raise ModelError("the data's dates have a time zone, and the calendar has none. Use tz_convert(None).")
+        raise ModelError(
+            "the data's dates have a time zone, and the calendar has none. Use tz_convert(None)."
+        )
     _refuse_duplicates(dates, "the date")
     between = ((dates - clock.start) % clock.length != pd.Timedelta(0)) & (dates >= clock.start)
     if between.any():

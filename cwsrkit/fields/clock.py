@@ -25,7 +25,9 @@ _DURATIONS = (str, datetime.timedelta, np.timedelta64)
 def _duration(value: Any) -> pd.Timedelta:
     try:
         # pandas would read a bare number as nanoseconds.
-        length = pd.NaT if isinstance(value, str) and not re.search("[A-Za-z:]", value) else pd.Timedelta(value)
+        length = (
+            pd.NaT if isinstance(value, str) and not re.search("[A-Za-z:]", value) else pd.Timedelta(value)
+        )
     except ValueError:
         length = pd.NaT
     if pd.isna(length) or length % _MICROSECOND or (isinstance(value, str) and value.endswith("MS")):
@@ -39,7 +41,9 @@ def _duration(value: Any) -> pd.Timedelta:
 def as_date(value: Any) -> pd.Timestamp:
     """Text must put the year first, since 01/02/2012 is a different day in different countries."""
     try:
-        clear = re.match(r"\s*\d{4}", value) if isinstance(value, str) else not isinstance(value, numbers.Number)
+        clear = (
+            re.match(r"\s*\d{4}", value) if isinstance(value, str) else not isinstance(value, numbers.Number)
+        )
         date = pd.Timestamp(value) if clear else pd.NaT
     except (ValueError, TypeError):
         date = pd.NaT

@@ -25,11 +25,17 @@ def tick_coordinates(clock: Clock, ticks: range | int) -> xr.Coordinates:
 
 
 def scale_dataset(
-    layout: Layout, when: xr.Coordinates, fields: Mapping[str, tuple[Array, Mapping[str, Any]]]
+    layout: Layout,
+    when: xr.Coordinates,
+    fields: Mapping[str, tuple[Array, Mapping[str, Any]]],
+    rows: Array | None = None,
 ) -> xr.Dataset:
-    """Fields of one scale, each with its attributes. An entity's place in coarser scales is a coordinate."""
+    """Fields of one scale, each with its attributes, at all entities or at `rows`.
+
+    An entity's place in coarser scales is a coordinate.
+    """
     dims = (*when.dims, *layout.dims)
-    shape = (*when.sizes.values(), *layout.shape)
+    shape = (*when.sizes.values(), *(layout.shape if rows is None else rows.shape))
     variables = {
         name: xr.Variable(dims, values.reshape(shape), dict(attrs), fastpath=True)
         for name, (values, attrs) in fields.items()
@@ -37,8 +43,9 @@ def scale_dataset(
     dataset = xr.Dataset(variables, when)
     if layout.labels is None:
         return dataset
-    places: dict[str, Any] = {layout.name: layout.labels}
+    chosen = slice(None) if rows is None else rows
+    places: dict[str, Any] = {layout.name: layout.labels[chosen]}
     for coarser in layout.lineage[1:]:
         if coarser.labels is not None and coarser.name not in fields:
-            places[coarser.name] = (layout.dims, np.asarray(coarser.labels)[layout.rows_in(coarser)])
+            places[coarser.name] = (layout.dims, np.asarray(coarser.labels)[layout.rows_in(coarser)[chosen]])
     return dataset.assign_coords(places)

@@ -149,7 +149,9 @@ class Layout:
             unknown = wanted[rows < 0].tolist()[0]
             if isinstance(self.labels, pd.RangeIndex):
                 raise ModelError(f"{self.name} has no entity {unknown!r}. Its ids are 0 to {self.size - 1}.")
-            raise ModelError(f"{self.name} has no entity {unknown!r}. {suggest(unknown, self.labels[:10_000])}")
+            raise ModelError(
+                f"{self.name} has no entity {unknown!r}. {suggest(unknown, self.labels[:10_000])}"
+            )
         return rows
 
     def select(self, selection: Mapping[str, Any]) -> Array:

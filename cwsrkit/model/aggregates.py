@@ -52,7 +52,9 @@ def aggregate(expr: Expr, operands: list[Value], by: Layout | None) -> Value:
     if function in ("count", "density"):
         truth(expr.args[0], x)
     x, *weights = numeric(expr, [x, *weights], FLOAT if function in ("mean", "density") else INT)
-    fault = any_up(where.fault | (included & (x.fault | (weights[0].fault if weights else FALSE))), scale, groups)
+    fault = any_up(
+        where.fault | (included & (x.fault | (weights[0].fault if weights else FALSE))), scale, groups
+    )
 
     def total(term: Node) -> Checked:
         return sum_up(select(included, term, 0), scale, groups)

@@ -37,7 +37,9 @@ def refuse_cycle(catalogue: Catalogue, start: Declaration) -> None:
                     if isinstance(start, ScaleDeclaration)
                     else "Feedback needs time: make one of them a stored field, and change it with a rule."
                 )
-                raise ModelError(f"it would depend on itself, in a cycle: {' -> '.join(path[::-1])}. {advice}")
+                raise ModelError(
+                    f"it would depend on itself, in a cycle: {' -> '.join(path[::-1])}. {advice}"
+                )
             if name not in reached_from and name in catalogue.declarations:
                 reached_from[name] = declaration.name
                 pending.append(catalogue.declarations[name])
@@ -66,7 +68,9 @@ def check(reader: Reader, declaration: Declaration) -> Rule | None:
         if isinstance(declaration, ScaleDeclaration):
             layout = reader.layout(declaration.name)
             if layout.labels is None and layout.parent and layout.parent.labels is not None:
-                raise ModelError(f"it needs a size to lie within {layout.parent.name}. Give a count or labels.")
+                raise ModelError(
+                    f"it needs a size to lie within {layout.parent.name}. Give a count or labels."
+                )
         if isinstance(declaration, Quantity):
             kind = reader.named(declaration.name).kind
             if declaration.range != NO_RANGE and kind not in (INT, FLOAT):

@@ -50,7 +50,9 @@ def _unary(op: str, doc: str) -> Any:
 abs = _unary("abs", "The size of `x`.")
 floor = _unary("floor", "Round down. A float stays a float: follow with `.astype(int)`.")
 ceil = _unary("ceil", "Round up. A float stays a float: follow with `.astype(int)`.")
-round = _unary("round", "Round to the nearest whole number, and halves to the even one. A float stays a float.")
+round = _unary(
+    "round", "Round to the nearest whole number, and halves to the even one. A float stays a float."
+)
 sqrt = _unary("sqrt", "The square root; NaN below 0.")
 exp = _unary("exp", "e to the power `x`.")
 log = _unary("log", "The natural logarithm; NaN below 0.")

@@ -161,7 +161,9 @@ def refuse_if_unreachable(reader: Reader, whole: Grade, threshold: Node) -> None
     if whole.allowed is FALSE or whole.reaches(threshold) is not FALSE:
         return
     best, needed = whole.satisfaction.bounds.high, threshold.bounds.low
-    message = f"it can never fire: the declared ranges allow a strength of {best:.6g}, and it needs {needed:.6g}."
+    message = (
+        f"it can never fire: the declared ranges allow a strength of {best:.6g}, and it needs {needed:.6g}."
+    )
     pending = [whole]
     for part in pending:
         pending.extend(part.parts)

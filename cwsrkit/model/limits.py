@@ -19,7 +19,9 @@ def as_range(given: Any, kind: Kind | None, argument: str) -> Range:
     if given is None:
         return NO_RANGE
     ends = list(given) if isinstance(given, tuple | list | np.ndarray) else []
-    if len(ends) != 2 or not all(end is None or (isinstance(end, numbers.Real) and end == end) for end in ends):
+    if len(ends) != 2 or not all(
+        end is None or (isinstance(end, numbers.Real) and end == end) for end in ends
+    ):
         raise ModelError(f"{argument}= must be (low, high), where either may be None, not {given!r}.")
     if kind not in (None, INT, FLOAT):
         raise ModelError(f"{argument}= is for numbers. Leave it out.")

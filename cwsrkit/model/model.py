@@ -40,7 +40,9 @@ class Model(Shown):
     A declaration that is refused changes nothing.
     """
 
-    def __init__(self, name: str = "model", dt: Any = 1.0, start: Any = None, *, graded: bool = False) -> None:
+    def __init__(
+        self, name: str = "model", dt: Any = 1.0, start: Any = None, *, graded: bool = False
+    ) -> None:
         self.graded = graded
         self._catalogue = Catalogue(str(name), Clock.declared(dt, start))
         self._reader = Reader(self._catalogue)
@@ -104,7 +106,9 @@ class Model(Shown):
         """A scale of individuals, whose fields a run records only while they are small. See `macro`."""
         return self._scale("micro", name, size, within)
 
-    def param(self, name: str, value: Any, *, bounds: tuple[float | None, float | None] | None = None) -> Handle:
+    def param(
+        self, name: str, value: Any, *, bounds: tuple[float | None, float | None] | None = None
+    ) -> Handle:
         """A number that a World can change without compiling anything, within `bounds`."""
         with located(f"parameter {checked_name(name)!r}"):
             given = as_array(value)
@@ -117,7 +121,9 @@ class Model(Shown):
             self._declare(ParamDeclaration(name, kind, admitted(given, kind, limits), limits))
         return Handle(name)
 
-    def when(self, name: str, condition: Any, *actions: Action, priority: float = 0, threshold: Any = None) -> None:
+    def when(
+        self, name: str, condition: Any, *actions: Action, priority: float = 0, threshold: Any = None
+    ) -> None:
         """A rule that acts on every tick, and at every entity, where `condition` holds.
 
         All rules read the same snapshot. With a `threshold` the rule is graded: it fires where the
@@ -155,7 +161,9 @@ class Model(Shown):
         doomed = {found.name} | {
             item.name for item in declarations.values() if getattr(item, "scale", None) == found.name
         }
-        users = [item.title for item in declarations.values() if item.name not in doomed and item.uses() & doomed]
+        users = [
+            item.title for item in declarations.values() if item.name not in doomed and item.uses() & doomed
+        ]
         if users:
             raise ModelError(
                 f"{found.title} is used by {', '.join(users[:8])}. Delete those first, or declare them without it."

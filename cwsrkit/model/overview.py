@@ -1,12 +1,15 @@
-"""A model as a page to read."""
+"""A model, or a world's present state, as a page to read."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
+import xarray as xr
 
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock, show_date
-from cwsrkit.fields.kinds import Kind
 from cwsrkit.model.declarations import (
     Catalogue,
     DerivedDeclaration,
@@ -23,13 +26,12 @@ from cwsrkit.model.page import Page, Table
 from cwsrkit.model.wording import number_text
 
 
-def summary(values: Array, kind: Kind) -> str:
+def summary(values: Array) -> str:
     if values.size == 1:
-        return number_text(kind.shown(values).item())
-    if kind.name in ("bool", "category"):
-        counts = pd.Series(values.ravel()).value_counts().sort_index()
-        return ", ".join(f"{count:,} {kind.values[code] if kind.values else code}" for code, count in counts.items())
+        return number_text(values.item())
     series = pd.Series(values.ravel())
+    if values.dtype.kind not in "if":
+        return ", ".join(f"{count:,} {value}" for value, count in series.value_counts().head(8).items())
     return f"mean {series.mean():.4g}, from {series.min():.4g} to {series.max():.4g}"
 
 
@@ -40,7 +42,7 @@ def _definition(quantity: Quantity) -> str:
         return f"{len(quantity.rows):,} rows"
     assert isinstance(quantity, FieldDeclaration)
     first = quantity.first
-    return f"starts at {first if isinstance(first, Expr) else summary(first, quantity.kind)}"
+    return f"starts at {first if isinstance(first, Expr) else summary(quantity.kind.shown(first))}"
 
 
 def _holds(quantity: Quantity) -> str:
@@ -65,11 +67,16 @@ def _timing(clock: Clock) -> str:
 
 def of_model(catalogue: Catalogue) -> Page:
     scales: list[tuple[str, ...]] = [
-        (scale.name, scale.level, "1" if scale.labels is None else f"{len(scale.labels):,}", scale.parent or "")
+        (
+            scale.name,
+            scale.level,
+            "1" if scale.labels is None else f"{len(scale.labels):,}",
+            scale.parent or "",
+        )
         for scale in catalogue.all(ScaleDeclaration)
     ]
     params: list[tuple[str, ...]] = [
-        (param.name, summary(param.value, param.kind), range_text(param.range))
+        (param.name, summary(param.value), range_text(param.range))
         for param in catalogue.all(ParamDeclaration)
     ]
     fields: list[tuple[str, ...]] = [
@@ -82,6 +89,19 @@ def of_model(catalogue: Catalogue) -> Page:
             Table(("scale", "level", "size", "within"), scales),
             Table(("parameter", "value", "bounds"), params),
             Table(("field", "kind", "range", "unit", "value"), fields),
-            Table(("rule", "when", "does", "options"), [_rule(rule) for rule in catalogue.all(RuleDeclaration)]),
+            Table(
+                ("rule", "when", "does", "options"), [_rule(rule) for rule in catalogue.all(RuleDeclaration)]
+            ),
         ],
     )
+
+
+def of_state(catalogue: Catalogue, params: Mapping[str, Any], state: xr.DataTree) -> list[Table]:
+    fields: list[tuple[str, ...]] = []
+    for item in catalogue.all(Quantity):
+        values = state[item.scale][item.short_name].values
+        fields.append((item.name, f"{values.size:,}", summary(values), item.unit or ""))
+    return [
+        Table(("parameter", "value"), [(name, number_text(value)) for name, value in params.items()]),
+        Table(("field", "entities", "now", "unit"), fields),
+    ]

@@ -30,12 +30,17 @@ class Table:
     def text(self) -> str:
         lines = self.lines()
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-        padded = ([cell + " " * (w - _width(cell)) for cell, w in zip(line, widths, strict=True)] for line in lines)
+        padded = (
+            [cell + " " * (w - _width(cell)) for cell, w in zip(line, widths, strict=True)] for line in lines
+        )
         return "\n".join(f"  {'  '.join(line)}".rstrip() for line in padded)
 
     def html(self) -> str:
         rows = (
-            "".join(f'<t{"d" if place else "h"} style="{_CELL}">{escape(cell)}</t{"d" if place else "h"}>' for cell in line)
+            "".join(
+                f'<t{"d" if place else "h"} style="{_CELL}">{escape(cell)}</t{"d" if place else "h"}>'
+                for cell in line
+            )
             for place, line in enumerate(self.lines())
         )
         return f'<table style="margin:6px 0">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'

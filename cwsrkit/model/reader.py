@@ -40,7 +40,9 @@ def range_bounds(kind: Kind, limits: Range) -> bounds.Bounds:
         return bounds.Bounds(0, len(kind.values) - 1)
     low, high, _ = bounds.storable(kind.dtype)
     number = type(low)
-    return bounds.Bounds(low if limits[0] is None else number(limits[0]), high if limits[1] is None else number(limits[1]))
+    return bounds.Bounds(
+        low if limits[0] is None else number(limits[0]), high if limits[1] is None else number(limits[1])
+    )
 
 
 def clamped(node: Node, limits: Range) -> Node:
@@ -228,7 +230,9 @@ class Reader:
             )
         limits = range_bounds(source.kind, source.range)
         if isinstance(source, FieldDeclaration):
-            return Value(graph.column(source.name, source.kind.dtype, scale.domain, limits), source.kind, scale)
+            return Value(
+                graph.column(source.name, source.kind.dtype, scale.domain, limits), source.kind, scale
+            )
         rows = source.rows
         if source.kind is FLOAT:
             found = bounds.of_array(rows)
@@ -236,6 +240,8 @@ class Reader:
             limits = limits._replace(nan=found.nan)
         table = graph.table(rows.ravel(), domain_of(source.name, rows.size), bounds=limits)
         now = graph.at_most(TICK, graph.literal(len(rows) - 1, INT.dtype))
-        index = now if rows.ndim == 1 else now * graph.literal(scale.size, INT.dtype) + graph.row(scale.domain)
+        index = (
+            now if rows.ndim == 1 else now * graph.literal(scale.size, INT.dtype) + graph.row(scale.domain)
+        )
         ended = graph.literal(len(rows), INT.dtype) <= TICK
         return missing_where(ended, Value(graph.gather(table, index), source.kind, scale))

@@ -70,7 +70,11 @@ def _target(reader: Reader, action: Action) -> FieldDeclaration:
 
 
 def _mentions(action: Action) -> list[Expr]:
-    return [Expr("name", attr=action.field), action.value, *([Expr("id", attr=action.per)] if action.per else [])]
+    return [
+        Expr("name", attr=action.field),
+        action.value,
+        *([Expr("id", attr=action.per)] if action.per else []),
+    ]
 
 
 def _writer(reader: Reader, rule: RuleDeclaration, action: Action, scale: Layout) -> Layout:

@@ -34,7 +34,9 @@ RESERVED = ("tick", "time")
 def checked_name(name: Any, forbidden: str = "./") -> str:
     if not isinstance(name, str) or not name.strip() or name[0] in "#(" or set(forbidden) & set(name):
         rule = f", and contains no {' or '.join(map(repr, forbidden))}" if forbidden else ""
-        raise ModelError(f"{name!r} cannot be a name. A name is text that starts with neither '#' nor '('{rule}.")
+        raise ModelError(
+            f"{name!r} cannot be a name. A name is text that starts with neither '#' nor '('{rule}."
+        )
     return name
 
 
@@ -70,7 +72,11 @@ def scale_declaration(name: str, level: str, size: Any, within: Any) -> ScaleDec
 
 def _category(values: Sequence[str]) -> Kind:
     strings = () if isinstance(values, str) else tuple(values)
-    if not strings or not all(isinstance(value, str) for value in strings) or len(set(strings)) < len(strings):
+    if (
+        not strings
+        or not all(isinstance(value, str) for value in strings)
+        or len(set(strings)) < len(strings)
+    ):
         raise ModelError(f"values= must be a list of different strings, not {values!r}.")
     return category(tuple(map(str, strings)))
 
@@ -115,7 +121,9 @@ class Scale:
 
     def _full_name(self, name: str) -> str:
         if checked_name(name) in (*RESERVED, self.name):
-            raise ModelError(f"results use {name!r} as a coordinate of {self.name}. Name the field otherwise.")
+            raise ModelError(
+                f"results use {name!r} as a coordinate of {self.name}. Name the field otherwise."
+            )
         return f"{self.name}.{name}"
 
     def field(
@@ -152,7 +160,9 @@ class Scale:
             limits = as_range(range, kind, "range")
             first = first if isinstance(first, Expr) else admitted(first, kind, limits)
             self.model._declare(
-                FieldDeclaration(name, limits, _optional(reference), unit, kind, first, labels, _optional(max_step))
+                FieldDeclaration(
+                    name, limits, _optional(reference), unit, kind, first, labels, _optional(max_step)
+                )
             )
         return Handle(name)
 
@@ -169,7 +179,9 @@ class Scale:
         name = self._full_name(name)
         with located(f"derived field {name!r}"):
             limits = as_range(range, None, "range")
-            self.model._declare(DerivedDeclaration(name, limits, _optional(reference), unit, as_expr(formula)))
+            self.model._declare(
+                DerivedDeclaration(name, limits, _optional(reference), unit, as_expr(formula))
+            )
         return Handle(name)
 
     def input(
@@ -192,5 +204,7 @@ class Scale:
             kind = kind_of(rows)
             limits = as_range(range, kind, "range")
             rows, labels = admitted(rows, kind, limits, gaps=True), layout.labels if rows.ndim == 2 else None
-            self.model._declare(InputDeclaration(name, limits, _optional(reference), unit, kind, rows, labels))
+            self.model._declare(
+                InputDeclaration(name, limits, _optional(reference), unit, kind, rows, labels)
+            )
         return Handle(name)

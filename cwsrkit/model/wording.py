@@ -7,7 +7,7 @@ from cwsrkit.model.expression import Expr, subexpressions
 _COMPARISON, _UNARY, _ATOM = 1, 7, 9
 _PRECEDENCE = {
     **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
-    **{"|": 2, "^": 3, "&": 4, "+": 5, "-": 5, "**": 8},
+    "|": 2, "^": 3, "&": 4, "+": 5, "-": 5, "**": 8,
     **dict.fromkeys(["*", "/", "//", "%"], 6),
 }
 # Shared subexpressions can make the full text exponentially long.
@@ -20,7 +20,7 @@ def _bracketed(text: Text, least: int) -> str:
     return text[0] if text[1] >= least else f"({text[0]})"
 
 
-def _call(name: str, *parts: str, **options: object) -> Text:
+def _call(name: str, /, *parts: str, **options: object) -> Text:
     named = [f"{option}={value}" for option, value in options.items() if value is not None]
     return f"{name}({', '.join([*parts, *named])})", _ATOM
 

@@ -79,7 +79,9 @@ class Evaluation:
                 self._leaves.append((place, node))
             else:
                 spent = {arg for arg in node.args if last_user.get(arg) is node and arg.args}
-                self._calls.append((place, _operation(node), [slot[a] for a in node.args], [slot[a] for a in spent]))
+                self._calls.append(
+                    (place, _operation(node), [slot[a] for a in node.args], [slot[a] for a in spent])
+                )
 
     def compute(self, leaf_value: Callable[[Node], Any]) -> list[Any]:
         values = self._known.copy()

@@ -1,0 +1,33 @@
+"""Which past ticks a question is about."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import xarray as xr
+
+from cwsrkit.errors import ModelError
+from cwsrkit.fields.clock import Clock
+
+
+def past_tick(clock: Clock, moment: Any, last: int, what: str = "the world has") -> int:
+    tick = clock.tick_at(moment)
+    if not 0 <= tick <= last:
+        has = f"ticks 0 to {last:,}" if last >= 0 else "none yet"
+        raise ModelError(
+            f"there is no {clock.describe(tick)}: {what} {has}. Choose one of those, or run further."
+        )
+    return tick
+
+
+def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has") -> range:
+    """None is all of them, and a slice includes both its ends."""
+    if moments is None or isinstance(moments, slice):
+        return clock.span(moments or slice(None), last)
+    tick = past_tick(clock, moments, last, what)
+    return range(tick, tick + 1)
+
+
+def as_asked(answer: xr.DataArray, moments: Any) -> xr.DataArray:
+    """One tick drops the dimension, as in `sel`."""
+    return answer if moments is None or isinstance(moments, slice) else answer.isel(tick=0)

@@ -1,0 +1,66 @@
+"""One entity at one tick, from which `why` looks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cwsrkit.errors import ModelError
+from cwsrkit.expr.graph import Node
+from cwsrkit.fields.kinds import Kind
+from cwsrkit.fields.layout import Layout, describe_entity
+from cwsrkit.model.values import Value
+from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.program import State
+from cwsrkit.runtime.diagnosis import at_row
+
+
+def one_row(lowered: Lowered, scale: Layout, selection: Mapping[str, Any], subject: str) -> int:
+    """The entity of `scale` that is selected, or that holds the finer one that is."""
+    finer = [lowered.reader.layout(name) for name in selection]
+    chooser = max(
+        (other for other in finer if other.lies_within(scale)), key=lambda s: len(s.lineage), default=scale
+    )
+    rows = np.unique(chooser.rows_in(scale)[chooser.select(selection)])
+    if len(rows) != 1:
+        example = describe_entity(scale.entity(int(rows[0]) if len(rows) else 0)).removeprefix(" at ")
+        raise ModelError(
+            f"{subject} concerns each of {scale.name}, and {len(rows):,} are selected. Name one: {example}."
+        )
+    return int(rows[0])
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    lowered: Lowered
+    state: State
+    scale: Layout
+    row: int
+
+    @property
+    def entity(self) -> dict[str, Any]:
+        return self.scale.entity(self.row)
+
+    @property
+    def place(self) -> str:
+        return f"{describe_entity(self.entity)}, {self.lowered.clock.describe(self.state.tick)}".removeprefix(
+            ","
+        )
+
+    def at(self, coarser: Layout) -> Viewpoint:
+        return Viewpoint(self.lowered, self.state, coarser, int(self.scale.rows_in(coarser)[self.row]))
+
+    def read(self, *nodes: Node) -> list[Any]:
+        return at_row(list(nodes), self.state, self.row)
+
+    def value(self, value: Value) -> Any:
+        """As users know it. It is NaN if it is missing."""
+        found, fault = self.at(value.scale or self.scale).read(value.node, value.fault)
+        return float("nan") if fault else spelled(value.kind, found)
+
+
+def spelled(kind: Kind, stored: Any) -> Any:
+    return kind.values[stored] if kind.values else stored

@@ -1,0 +1,1 @@
+"""The gallery: models written with public names only."""

@@ -1,0 +1,2 @@
+def native_backends(workers):
+    return []

@@ -1,0 +1,1 @@
+"""The router decides how and where work runs. It never decides what the world does."""

@@ -1,0 +1,1 @@
+"""Time: first values, commits, outside changes, history and records."""

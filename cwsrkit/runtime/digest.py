@@ -1,0 +1,65 @@
+"""A hash of everything in a world that decides its future."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cwsrkit.model.declarations import Catalogue, ParamDeclaration
+from cwsrkit.model.expression import Action, Expr, subexpressions
+from cwsrkit.program.program import State
+
+# They say how a world began, or how it is shown, and not what it will do.
+_IGNORED = ("first", "unit", "level")
+
+
+def _hash(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _of_array(values: Any) -> str:
+    values = np.asarray(values)
+    if values.dtype.kind not in "biuf":
+        return _hash(values.tolist())
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        values = np.where(np.isnan(values), np.nan, values)
+    return f"{values.dtype}{hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
+
+
+@functools.lru_cache(4)
+def _of_model(catalogue: Catalogue) -> str:
+    hashes: dict[Expr, str] = {}
+    draws: dict[Expr, int] = {}
+
+    def of(item: Any) -> Any:
+        if isinstance(item, Expr):
+            for expr in subexpressions([item]):
+                if expr not in hashes:
+                    # Two draws that read alike are still two draws.
+                    place = draws.setdefault(expr, len(draws)) if expr.op == "draw" else None
+                    hashes[expr] = _hash(expr.op, expr.attr, place, [hashes[arg] for arg in expr.args])
+            return hashes[item]
+        if isinstance(item, Action):
+            return [of(part) for part in vars(item).values()]
+        if isinstance(item, np.ndarray | pd.Index):
+            return _of_array(item)
+        return [of(part) for part in item] if isinstance(item, tuple) else item
+
+    parts = []
+    for declaration in catalogue.declarations.values():
+        # A parameter's present value is in the state.
+        ignored = ("value",) if isinstance(declaration, ParamDeclaration) else _IGNORED
+        own = {key: value for key, value in vars(declaration).items() if key not in ignored}
+        if "first" in vars(declaration):
+            del own["labels"]
+        parts.append([of(value) for value in own.values()])
+    return _hash(catalogue.clock, parts)
+
+
+def digest(catalogue: Catalogue, state: State) -> str:
+    columns = [(name, _of_array(state.column(name))) for name in sorted([*state.moving, *state.fixed])]
+    return _hash(_of_model(catalogue), state.tick, columns)
