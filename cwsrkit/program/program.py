@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from cwsrkit.expr.graph import FALSE, Node, ordered
-from cwsrkit.expr.types import ONE, Array
+from cwsrkit.expr.types import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +35,30 @@ class Program:
 
     @functools.cached_property
     def size(self) -> Size:
-        operations = elements = scalars = 0
+        operations = elements = other_bytes = 0
+        distinct: dict[object, int] = {}
         for node in self.nodes:
             if node.args:
                 count = node.attr.length if node.op == "call" else 1
                 rows = node.args[0].domain.size if node.op == "reduce" else node.domain.size
                 operations += count
                 elements += count * rows
-                scalars += count * (node.domain is ONE)
-        return Size(operations, scalars, elements, sum(map(nbytes, self.updates.values())))
+                distinct[node.attr if node.op == "call" else node] = count
+            elif node.op == "table" or (node.op == "column" and node.attr not in self.updates):
+                other_bytes += nbytes(node)
+        written_bytes = sum(map(nbytes, self.updates.values()))
+        return Size(operations, sum(distinct.values()), elements, written_bytes, other_bytes)
 
 
 class Size(NamedTuple):
     """What one tick asks for, from which a cost is predicted until one is measured."""
 
     operations: int
-    scalar_operations: int
+    # A routine counts once, however often it is called.
+    distinct_operations: int
     elements: int
     written_bytes: int
+    other_bytes: int
 
 
 def nbytes(node: Node) -> int:

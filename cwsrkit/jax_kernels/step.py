@@ -1,0 +1,154 @@
+"""One tick of a Program as a pure JAX function, which `jit`, `scan`, `vmap` and `grad` accept.
+
+Left alone, XLA fuses a product into a sum, rewrites divisions and folds constants, and each changes bits.
+So every float that it could reason about is hidden behind a zero that it learns only at run time, and the
+outermost `jit` must be given `COMPILER_OPTIONS`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cwsrkit.expr.blocks import fold_padded
+from cwsrkit.expr.graph import Node, Routine, ordered
+from cwsrkit.expr.primitives import PRIMITIVES
+from cwsrkit.expr.types import FLOAT
+from cwsrkit.program.program import Program
+
+COMPILER_OPTIONS = {"xla_disable_hlo_passes": "algsimp"}
+
+
+class Carry(NamedTuple):
+    """Once `halted`, it stays so, and the columns mean nothing."""
+
+    tick: Any
+    moving: Mapping[str, Any]
+    halted: Any
+
+
+class Instruction(NamedTuple):
+    """A node without its data, so that programs of one structure are equal and share a compilation."""
+
+    op: str
+    dtype: Any
+    shape: tuple[int, ...]
+    args: tuple[int, ...]
+    attr: Any
+
+
+def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
+    match item.op:
+        case "const":
+            value = jnp.asarray(np.frombuffer(item.attr, item.dtype)[0])
+            return value + zero if item.dtype == FLOAT else value
+        case "row":
+            return jnp.arange(item.shape[0], dtype=item.dtype)
+        case "convert":
+            return args[0].astype(item.dtype)
+        case "bitcast":
+            return jax.lax.bitcast_convert_type(args[0], item.dtype)
+        case "spread":
+            return jnp.broadcast_to(args[0], item.shape)
+        case "gather":
+            return jnp.take(args[0], args[1], mode="clip")
+        case "call":
+            return _function(item.attr)(zero, *jnp.broadcast_arrays(*args))
+    value = PRIMITIVES[item.op].apply(jnp, *args)
+    return value + zero if item.op == "mul" and item.dtype == FLOAT else value
+
+
+def _instructions(nodes: Sequence[Node], attr: Callable[[Node], Any]) -> tuple[Instruction, ...]:
+    places = {node: place for place, node in enumerate(nodes)}
+    return tuple(
+        Instruction(
+            *(node.op, node.dtype, node.domain.shape, tuple(places[arg] for arg in node.args)),
+            node.attr.tobytes() if node.op == "const" else attr(node),
+        )
+        for node in nodes
+    )
+
+
+@functools.cache
+def _function(routine: Routine) -> Callable[..., Any]:
+    def evaluate(root: Node, zero: Any, *args: Any) -> Any:
+        values: list[Any] = []
+        for item in _instructions(ordered([root]), lambda node: node.attr):
+            operands = [values[arg] for arg in item.args]
+            values.append(args[item.attr] if item.op == "parameter" else _apply(item, operands, zero))
+        return values[-1]
+
+    body, slope = functools.partial(evaluate, routine.body), routine.slope
+    if slope is None:
+        return body
+    function = jax.custom_jvp(lambda zero, x: body(zero, x))
+    function.defjvp(lambda at, by: (body(*at), evaluate(slope, *at) * by[1]))
+    return function
+
+
+class Step(NamedTuple):
+    instructions: tuple[Instruction, ...]
+    updates: tuple[tuple[str, int], ...]
+    probes: tuple[int, ...]
+    halts: tuple[int, ...]
+
+    def __call__(self, data: Mapping[str, Any], fixed: Mapping[str, Any], carry: Carry) -> tuple[Carry, list[Any]]:
+        """The next state, and the probes of this one. `data` comes from `step_of`."""
+        values: list[Any] = []
+        for item in self.instructions:
+            args = [values[arg] for arg in item.args]
+            match item.op:
+                case "tick":
+                    value = carry.tick
+                case "column":
+                    value = (carry.moving if item.attr in carry.moving else fixed)[item.attr]
+                case "literal":
+                    value = data["literals"][item.dtype.name][item.attr]
+                case "table":
+                    value = data["tables"][item.attr]
+                case "reduce":
+                    fold, blocks = item.attr
+                    value = fold_padded(jnp, fold, args[0], data["tables"][blocks]).reshape(item.shape)
+                case _:
+                    value = _apply(item, args, data["zero"])
+            values.append(value)
+        halted = functools.reduce(jnp.logical_or, [values[place].any() for place in self.halts], carry.halted)
+        moving = {name: values[place] for name, place in self.updates}
+        return Carry(carry.tick + 1, moving, halted), [values[place] for place in self.probes]
+
+
+def step_of(program: Program) -> tuple[Step, dict[str, Any]]:
+    """The structure of a program, and the data to call it with."""
+    literals: dict[str, list[Any]] = defaultdict(list)
+    tables: list[Any] = []
+    blocks: dict[Any, int] = {}
+
+    def attr(node: Node) -> Any:
+        if node.op == "literal":
+            literals[node.dtype.name].append(node.attr)
+            return len(literals[node.dtype.name]) - 1
+        if node.op == "table":
+            tables.append(node.attr.values)
+            return len(tables) - 1
+        if node.op == "reduce":
+            if node.attr[1] not in blocks:
+                blocks[node.attr[1]] = len(tables)
+                tables.append(node.attr[1].padded)
+            return node.attr[0], blocks[node.attr[1]]
+        return node.attr
+
+    places = {node: place for place, node in enumerate(program.nodes)}
+    step = Step(
+        _instructions(program.nodes, attr),
+        tuple((name, places[node]) for name, node in program.updates.items()),
+        tuple(places[node] for node in program.probes),
+        tuple(places[node] for node in (*program.checks, program.stop)),
+    )
+    numbers = {name: np.array(values) for name, values in literals.items()}
+    return step, {"zero": np.float64(-0.0), "literals": numbers, "tables": tables}

@@ -1,0 +1,193 @@
+"""A piece as an LLVM function: `i64 piece(operands, bases, tile, scratch)`, nonzero if the tick must halt.
+
+A tile is five words: its first row, its end, its first block, its end block, and the domain's size.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cwsrkit.expr.blocks import LANES, identity
+from cwsrkit.expr.types import BOOL, INT, DType
+from cwsrkit.native_kernels.memory import SCRATCH, STRIDE
+from cwsrkit.native_kernels.operations import Code, Operand, element, stored_element
+from cwsrkit.native_kernels.pieces import Instruction, Shape
+
+_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick")
+# With more scalars than this, reading each where it is used beats spilling it from a register.
+_MOST_HOISTED = 8
+
+
+def _word(code: Code, pointer: str, place: int | str, kind: str = "i64") -> str:
+    return code.let(f"load {kind}, ptr {code.let(f'getelementptr i64, ptr {pointer}, i64 {place}')}")
+
+
+def _at(code: Code, pointer: str, dtype: DType, row: str) -> str:
+    return code.let(f"getelementptr {stored_element(dtype)}, ptr {pointer}, i64 {row}")
+
+
+class _Frame:
+    """What every piece reads first. A scratch slot holds the rows of the tile, from its first."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.start, self.stop = _word(code, "%tile", 0), _word(code, "%tile", 1)
+        self._back = code.let(f"sub i64 0, {self.start}")
+        self._bases = [*(_word(code, "%bases", base, "ptr") for base in range(SCRATCH)), "%scratch"]
+
+    def base(self, base: int, dtype: DType) -> str:
+        return _at(self.code, "%scratch", dtype, self._back) if base == SCRATCH else self._bases[base]
+
+    def offset(self, pointer: str, operand: int) -> str:
+        return self.code.let(f"getelementptr i8, ptr {pointer}, i64 {_word(self.code, '%operands', operand)}")
+
+    def array(self, item: Instruction, operand: int) -> str:
+        return self.offset(self.base(item.attr, item.dtype), operand)
+
+
+def _clamped(code: Code, index: Operand, last: str) -> str:
+    wide = code.apply("max", INT, [code.apply("convert", INT, [index]), code.constant(0, INT)])
+    return code.apply("min", INT, [wide, Operand(last, INT)]).text
+
+
+def _real_lanes(code: Code, mask: Operand, left: str) -> str:
+    """A bit for each true lane among the first `left`. The others are padding."""
+    if code.width == 1:
+        return code.let(f"zext i1 {mask.text} to i64")
+    bits = code.let(f"zext i{code.width} {code.let(f'bitcast {code.typed(mask)} to i{code.width}')} to i64")
+    width, code.width = code.width, 1
+    count = _clamped(code, Operand(left, INT), str(width))
+    code.width = width
+    padding = code.let(f"shl i64 -1, {count}")
+    return code.let(f"and i64 {bits}, {code.let(f'xor i64 {padding}, -1')}")
+
+
+def _row_numbers(code: Code, first: str) -> Operand:
+    lanes = Operand(f"<{', '.join(f'i64 {lane}' for lane in range(code.width))}>", INT)
+    return code.apply("add", INT, [code.splat(first, INT), lanes])
+
+
+def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
+    frame = _Frame(code)
+    takers = [place for place, item in enumerate(instructions) if item.op in _TAKES_OPERAND]
+    operand = {place: number for number, place in enumerate(takers)}
+
+    def scalar(place: int) -> Operand:
+        item = instructions[place]
+        if item.op == "literal":
+            return code.read_scalar(_at(code, "%operands", INT, str(operand[place])), item.dtype)
+        return code.read_scalar(frame.array(item, operand[place]), item.dtype)
+
+    scalars = [place for place in takers if instructions[place].op in ("scalar", "literal")]
+    values = {place: scalar(place) for place in scalars} if len(scalars) <= _MOST_HOISTED else {}
+    size, is_loop = _word(code, "%tile", 4), code.width > 1
+    if is_loop:
+        code.lines += ["br label %loop", "loop:", f"%i = phi i64 [{frame.start}, %entry], [%next, %loop]"]
+        code.lines.append("%halted = phi i64 [0, %entry], [%halt, %loop]")
+    rows: dict[tuple[int, int], str] = {}
+
+    def row_of(place: int) -> str:
+        item = instructions[place]
+        key = item.attr, item.dtype.itemsize
+        if key not in rows:
+            rows[key] = _at(code, frame.base(item.attr, item.dtype), item.dtype, "%i" if is_loop else "0")
+        return frame.offset(rows[key], operand[place])
+
+    halt = None
+    for place, item in enumerate(instructions):
+        args = [values[arg] for arg in item.args]
+        match item.op:
+            case "scalar" | "literal":
+                values[place] = values.get(place) or scalar(place)
+            case "const":
+                values[place] = code.constant(np.frombuffer(item.attr, item.dtype)[0], item.dtype)
+            case "row":
+                values[place] = _row_numbers(code, "%i")
+            case "load":
+                values[place] = code.load(row_of(place), item.dtype)
+            case "store":
+                code.store(row_of(place), args[0])
+            case "pick":
+                row = _clamped(code, args[0], args[1].text)
+                values[place] = code.load(_at(code, frame.array(item, operand[place]), item.dtype, row), item.dtype)
+            case "halt":
+                halt = args[0] if halt is None else code.apply("or", BOOL, [halt, args[0]])
+            case "call":
+                values[place] = code.inline(item.attr, args)
+            case _:
+                values[place] = code.apply(item.op, item.dtype, args)
+    if not is_loop:
+        code.lines.append(f"ret i64 {_real_lanes(code, halt, size) if halt else 0}")
+        return
+    bits = _real_lanes(code, halt, code.let(f"sub i64 {size}, %i")) if halt else "0"
+    code.lines += [f"%halt = or i64 %halted, {bits}", f"%next = add i64 %i, {code.width}"]
+    code.lines += [f"%more = icmp slt i64 %next, {frame.stop}", "br i1 %more, label %loop, label %done"]
+    code.lines += ["done:", "ret i64 %halt"]
+
+
+def _gather(code: Code, instructions: tuple[Instruction, ...]) -> None:
+    """A stride whose index does not change, as most do within a large group, is filled with one value."""
+    frame, (source, index, result, _, ascending) = _Frame(code), instructions
+    values, indices, results = (frame.array(item, place) for place, item in enumerate((source, index, result)))
+    last, final_row = _word(code, "%operands", 3), code.let(f"sub i64 {_word(code, '%tile', 4)}, 1")
+
+    def row_for(row: str) -> str:
+        return _clamped(code, code.load(_at(code, indices, index.dtype, row), index.dtype), last)
+
+    def is_constant(first: str, end: str) -> str:
+        final = _clamped(code, Operand(code.let(f"sub i64 {end}, 1"), INT), final_row)
+        return code.let(f"icmp eq i64 {row_for(first)}, {row_for(final)}") if ascending.attr else "false"
+
+    whole = is_constant(frame.start, frame.stop)
+    code.lines += ["br label %stride", "stride:", f"%i = phi i64 [{frame.start}, %entry], [%end, %strided]"]
+    code.lines += [f"%end = add i64 %i, {STRIDE}", f"%probe = select i1 {whole}, i64 {frame.start}, i64 %i"]
+    code.lines.append(f"br i1 {is_constant('%probe', code.let(f'add i64 %probe, {STRIDE}'))}, label %fill, label %each")
+    code.lines.append("fill:")
+    shared, first = _at(code, values, source.dtype, row_for("%probe")), _at(code, results, source.dtype, "%i")
+    code.width = STRIDE
+    code.store(first, code.read_scalar(shared, source.dtype))
+    code.width = 1
+    code.lines += ["br label %strided", "each:", "%j = phi i64 [%i, %stride], [%next, %each]"]
+    value = code.load(_at(code, values, source.dtype, row_for("%j")), source.dtype)
+    code.store(_at(code, results, source.dtype, "%j"), value)
+    code.lines += ["%next = add i64 %j, 1", "%within = icmp slt i64 %next, %end"]
+    code.lines += ["br i1 %within, label %each, label %strided", "strided:", f"%more = icmp slt i64 %end, {frame.stop}"]
+    code.lines += ["br i1 %more, label %stride, label %done", "done:", "ret i64 0"]
+
+
+def _reduce(code: Code, instructions: tuple[Instruction, ...]) -> None:
+    frame, (*arrays, fold) = _Frame(code), instructions
+    values, edges, results = (frame.array(item, place) for place, item in enumerate(arrays))
+    first, end = _word(code, "%tile", 2), _word(code, "%tile", 3)
+    dtype, vector = fold.dtype, code.type(fold.dtype)
+    nothing, lanes = code.constant(identity(fold.attr, dtype), dtype), Operand("%lanes", dtype)
+    code.lines += ["br label %block", "block:", f"%b = phi i64 [{first}, %entry], [%after, %tail]"]
+    code.lines.append("%after = add i64 %b, 1")
+    start, stop = _word(code, edges, "%b"), _word(code, edges, "%after")
+    code.lines += ["br label %test", "test:", f"%i = phi i64 [{start}, %block], [%next, %whole]"]
+    code.lines.append(f"%lanes = phi {vector} [{nothing.text}, %block], [%folded, %whole]")
+    members = code.load(_at(code, values, dtype, "%i"), dtype)
+    code.lines += [f"%next = add i64 %i, {LANES}", f"%full = icmp slt i64 %next, {stop}"]
+    code.lines += ["br i1 %full, label %whole, label %tail", "whole:"]
+    code.lines.append(f"%folded = bitcast {code.typed(code.apply(fold.attr, dtype, [lanes, members]))} to {vector}")
+    code.lines += ["br label %test", "tail:"]
+    inside = code.apply("lt", BOOL, [_row_numbers(code, "%i"), code.splat(stop, INT)])
+    total = code.apply(fold.attr, dtype, [lanes, code.apply("select", dtype, [inside, members, nothing])])
+    half = LANES // 2
+    while half:
+        turned = ", ".join(f"i32 {lane ^ half}" for lane in range(LANES))
+        other = code.let(f"shufflevector {code.typed(total)}, {vector} poison, {code.lanes('i32')} <{turned}>")
+        total, half = code.apply(fold.attr, dtype, [total, Operand(other, dtype)]), half // 2
+    result = code.let(f"extractelement {code.typed(total)}, i32 0")
+    code.lines.append(f"store {element(dtype)} {result}, ptr {_at(code, results, dtype, '%b')}")
+    code.lines += [f"%more = icmp slt i64 %after, {end}", "br i1 %more, label %block, label %done", "done:", "ret i64 0"]
+
+
+def function_text(name: str, shape: Shape, width: int, declarations: set[str]) -> str:
+    """`width` suits the host. A routine is one long chain, so it takes more rows at once to hide latency."""
+    if shape.kind == "vector" and any(item.op == "call" for item in shape.instructions):
+        width = min(2 * width, STRIDE)
+    code = Code({"vector": width, "reduce": LANES}.get(shape.kind, 1), declarations)
+    {"gather": _gather, "reduce": _reduce}.get(shape.kind, _elementwise)(code, shape.instructions)
+    body = "\n".join(code.lines)
+    return f"define i64 @{name}(ptr %operands, ptr %bases, ptr %tile, ptr %scratch) nounwind {{\nentry:\n{body}\n}}"
