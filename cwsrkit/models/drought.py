@@ -48,8 +48,8 @@ def drought(farms: int = 1_000, districts: int = 20, weather: pd.DataFrame | Non
     reservoir = basin.field("reservoir", 0.7 * capacity, range=(0, None), unit="mm")
     snow = basin.field("snow", 0.0, range=(0, None), unit="mm")
     level = basin.derived("level", reservoir / capacity, range=(0, 1))
-    hills = (high + low) / 2 - 6
-    melt = ck.clip(0.3 * hills, 0, snow)
+    hills = basin.derived("hills", (high + low) / 2 - 6, unit="°C")
+    melt = basin.derived("melt", ck.clip(0.3 * hills, 0, snow), unit="mm")
     runoff = 0.5 * rain
     m.when("snowfall", hills <= 1, snow.add(runoff))
     m.when("runoff", hills > 1, reservoir.add(runoff))
