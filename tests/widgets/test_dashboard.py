@@ -1,0 +1,157 @@
+import subprocess
+import sys
+
+import numpy as np
+import panel as pn
+import param
+import pytest
+from bokeh.models import ColumnDataSource
+
+import cwsrkit as ck
+from cwsrkit.widgets.frames import field_frames, summed_contributions, thinned, with_last
+
+
+@pytest.fixture(autouse=True)
+def drawing_raises_its_warnings(monkeypatch):
+    monkeypatch.setattr(param.parameterized, "warnings_as_exceptions", True)
+
+
+def ran(model, ticks):
+    world = ck.World(model, seed=1, route="numpy")
+    world.run(ticks, record=[])
+    return world
+
+
+def tanks(size=3):
+    """Tank i holds (i + 1) * tick."""
+    m = ck.Model("tanks")
+    scale = m.micro("tanks", size)
+    water = scale.field("water", 0)
+    m.always("fill", water.add(scale.id + 2))
+    m.always("leak", water.add(-1))
+    return m
+
+
+def every_kind():
+    m = tanks(50)
+    scale, water = m["tanks"], m["tanks.water"]
+    full = scale.field("full", False)
+    health = scale.field("health", "S", values=["S", "I"])
+    m.when("top up", water > 20, full.set(True), health.set("I"))
+    scale.field("unwritten", 1e18)
+    scale.derived("missing", ck.sqrt(-1.0 - water))
+    m.macro("site").input("weather", ["sun", "rain"] * 3)
+    m["site"].input("open", [True, False] * 3)
+    m["site"].derived("infinite", 1.0 / ck.sum(water, by=m["site"]))
+    return m
+
+
+def slider_of(view):
+    return view.select(pn.widgets.IntSlider)[0]
+
+
+def text_of(view):
+    return " ".join(pane.object for pane in view.select(pn.pane.HTML))
+
+
+def bars(root, names):
+    sources = [source.data for source in root.select({"type": ColumnDataSource})]
+    (found,) = [data for data in sources if list(data.get("name", ())) == names and "top" not in data]
+    return list(found["value"])
+
+
+def test_the_slider_redraws_the_field_and_its_causes_without_a_replay(monkeypatch):
+    view = ran(tanks(), 10).dashboard()
+    root = view.get_root()
+    assert bars(root, ["0", "1", "2"]) == [10, 20, 30]
+    monkeypatch.delattr(ck.World, "history")
+    monkeypatch.delattr(ck.World, "contributions")
+    slider_of(view).value = 4
+    assert bars(root, ["0", "1", "2"]) == [4, 8, 12]
+    assert bars(root, ["fill", "leak"]) == [2 + 3 + 4, -3]
+    assert ">tick 4<" in text_of(view)
+
+
+@pytest.mark.parametrize("ticks", [0, 6])
+def test_every_kind_of_field_is_drawn_and_the_run_is_unchanged(ticks):
+    world = ran(every_kind(), ticks)
+    digest, log = world.digest(), world.router.log
+    view = world.dashboard()
+    view.get_root()
+    chooser = view.select(pn.widgets.Select)[0]
+    for name in chooser.options:
+        chooser.value = name
+        slider_of(view).value = 1 - slider_of(view).value % 2
+        assert f">{name}<" in text_of(view)
+    assert world.digest() == digest
+    assert world.router.log.equals(log)
+
+
+def test_a_category_shows_shares_and_the_causes_of_one_value():
+    view = ran(every_kind(), 2).dashboard(field="tanks.health")
+    root = view.get_root()
+    # At tick 1, tanks 20 to 49 hold more than 20.
+    assert bars(root, ["S", "I"]) == [0.4, 0.6]
+    assert bars(root, ["top up"]) == [-30]
+    view.select(pn.widgets.Select)[1].value = "I"
+    assert bars(root, ["top up"]) == [30]
+
+
+def test_a_model_with_nothing_in_it_has_a_dashboard():
+    view = ran(ck.Model(), 2).dashboard()
+    view.get_root()
+    assert "The model has none" in text_of(view)
+
+
+@pytest.mark.parametrize("last", [0, 1, 1_499, 1_500, 999_983])
+def test_thinning_keeps_both_ends_within_its_budget(last):
+    ticks = with_last(thinned(range(last + 1), 1_500))
+    assert (ticks[0], ticks[-1]) == (0, last)
+    assert min(last + 1, 750) <= len(ticks) <= 1_500
+
+
+def test_thinned_frames_are_true_values_and_contributions_miss_no_step():
+    world, ticks = ran(tanks(500), 23), thinned(range(24), 6)
+    frames = field_frames(world, "tanks.water", ticks, 40)
+    assert frames.ticks.tolist() == [0, 5, 10, 15, 20, 23]
+    assert frames.values.shape == (6, 40)
+    np.testing.assert_array_equal(frames.values, np.outer(frames.ticks, np.array(frames.labels, int) + 1))
+    assert summed_contributions(world, "tanks.water", ticks)["leak"].tolist() == [-2500] * 4 + [-1500]
+    assert ">tick 23<" in text_of(world.dashboard(most_frames=6))
+
+
+def test_it_opens_at_a_tick_or_shows_a_slice():
+    world = ran(tanks(), 10)
+    assert slider_of(world.dashboard(tick=3)).value == 3
+    slider = slider_of(world.dashboard(tick=slice(2, 5)))
+    assert (slider.start, slider.end) == (2, 5)
+
+
+def test_names_stay_text():
+    m = ck.Model("<img src=x>")
+    field = m.meso("<img a>", ["<img b>"]).field("<img {c}>", 0.0, unit="<img d>")
+    m.always("<img {e}>", field.add(1))
+    view = ran(m, 2).dashboard()
+    view.get_root()
+    assert "<img" not in text_of(view)
+    assert "&lt;img src=x&gt;" in text_of(view)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"field": "tanks.watr"}, "tanks.water"),
+        ({"tick": 9}, "ticks 0 to 2"),
+        ({"tick": slice(5, 9)}, "0 to 2"),
+        ({"most_frames": 1}, "2 or more"),
+    ],
+)
+def test_a_wrong_option_says_what_is_allowed(options, message):
+    with pytest.raises(ck.ModelError, match=message):
+        ran(tanks(), 2).dashboard(**options)
+
+
+def test_importing_the_kit_does_not_import_panel():
+    subprocess.run(
+        [sys.executable, "-c", "import cwsrkit, sys; assert 'panel' not in sys.modules"], check=True
+    )
