@@ -27,6 +27,9 @@ class Expr:
     # Makes `np.float64(2) * x` come to __rmul__, and NumPy's own functions refuse an expression.
     __array_ufunc__ = None
 
+    def __new__(cls, *args: Any, **options: Any) -> Expr:
+        return super().__new__(Formula if cls is Expr else cls)
+
     def __init__(self, op: str, *args: Any, attr: Any = None) -> None:
         self.op = op
         self.args = tuple(map(as_expr, args))
@@ -106,6 +109,16 @@ class Expr:
         return expression_text(self)
 
 
+class Formula(Expr):
+    """Any expression but a handle.
+
+    Python turns a comparison round if its right side is of a subclass of its left. That would change which
+    field comes first, and so how the comparison is graded. As siblings, the two classes keep their order.
+    """
+
+    __slots__ = ()
+
+
 def as_expr(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
@@ -113,8 +126,8 @@ def as_expr(value: Any) -> Expr:
         value = value.item()
     if not isinstance(value, numbers.Real | str):
         raise ModelError(
-            f"an expression cannot contain {type(value).__name__} {repr(value)[:60]}. Use numbers, fields and "
-            f"parameters; data for each entity goes in scale.field(...), and a series in scale.input(...)."
+            f"an expression cannot contain {type(value).__name__} {repr(value)[:60]}. Use numbers, fields "
+            f"and parameters; data for each entity goes in scale.field(...), a series in scale.input(...)."
         )
     return Expr("value", attr=value if isinstance(value, int | str) else float(value))
 
