@@ -19,7 +19,7 @@ from cwsrkit.model.expression import Expr
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import Rule, Write
 from cwsrkit.program.program import Program
-from cwsrkit.program.state_engine import Check, Merge, merge
+from cwsrkit.program.state_engine import Merge, decision_checks, merge
 
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
@@ -50,11 +50,7 @@ class Lowered:
             for field in catalogue.all(FieldDeclaration)
             if field.name in writes
         }
-        checks = [
-            Check(rule.fires.at(rule.scale).fault, rule.scale, "decide", rule)
-            for rule in self.rules.values()
-            if rule.fires.fault is not FALSE
-        ]
+        checks = [item for rule in self.rules.values() for item in decision_checks(rule)]
         checks += [item for merged in self.merges.values() for item in merged.checks]
         self.checks = [item for item in checks if item.broken is not FALSE]
         self._updates = {name: spread(merged.new, merged.old.domain) for name, merged in self.merges.items()}

@@ -58,6 +58,17 @@ class Merge:
     checks: list[Check]
 
 
+def decision_checks(rule: Rule) -> list[Check]:
+    """A write with a coarser `per=` also asks the guard about groups that have no members."""
+    guard = rule.fires.scale
+    askers = [w.writer if guard is None or w.writer.lies_within(guard) else guard for w in rule.writes]
+    return [
+        Check(rule.fires.at(scale).fault, scale, "decide", rule)
+        for scale in dict.fromkeys([rule.scale, *askers])
+        if rule.fires.fault is not FALSE
+    ]
+
+
 def _fired(rule: Rule, writer: Layout) -> Node:
     """Where a write happens. One that is coarser than the guard happens if any member fired."""
     guard = rule.fires.scale
