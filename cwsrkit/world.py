@@ -33,6 +33,11 @@ from cwsrkit.runtime.first_state import first_state
 from cwsrkit.runtime.timeline import Timeline
 
 
+def _by_hash(seed: int | None) -> dict[int, int]:
+    """The state holds only a hash of its seed, and a branch may go back to before a change of seed."""
+    return {} if seed is None else {seed_change(seed).values.item(): seed}
+
+
 class World(Shown):
     """A model, running. It keeps the model as it was when the World was made.
 
@@ -60,10 +65,11 @@ class World(Shown):
             raise ModelError(f"history_mb= must be a number of megabytes, 0 or more, not {history_mb!r}.")
         router = router_for(route)
         self.model = model
-        self.seed = secrets.randbelow(10**9) if seed is None else seed
+        seed = secrets.randbelow(10**9) if seed is None else seed
+        self._seeds = _by_hash(seed)
         self._lowered = lowered = lower(model.snapshot())
         settings = {item.name: item.value for item in lowered.catalogue.all(ParamDeclaration)}
-        settings |= {change.name: change.values for change in self._overrides(params, self.seed)}
+        settings |= {change.name: change.values for change in self._overrides(params, seed)}
         origin = first_state(lowered, settings)
         checkpoints = Checkpoints([origin], int(history_mb * 1e6), lowered.plain.size.written_bytes)
         self._adopt(Timeline(lowered, router, checkpoints, []))
@@ -84,6 +90,10 @@ class World(Shown):
     @property
     def tick(self) -> int:
         return self._timeline.state.tick
+
+    @property
+    def seed(self) -> int:
+        return self._seeds[self._timeline.state.fixed[SEED.attr].item()]
 
     @property
     def router(self) -> Router:
@@ -114,8 +124,8 @@ class World(Shown):
         if self._model_seen is not None and self.model._snapshot is not self._model_seen:
             self._model_seen = None
             warnings.warn(
-                f"model {self.model.name!r} has been edited since this World was made, and the World still runs "
-                f"it as it was. Make a new ck.World to run the edits.",
+                f"model {self.model.name!r} has been edited since this World was made, and the World "
+                f"still runs it as it was. Make a new ck.World to run the edits.",
                 stacklevel=3,
             )
 
@@ -175,7 +185,7 @@ class World(Shown):
         tick = self.tick if tick is None else past_tick(self._lowered.clock, tick, self.tick)
         overrides = self._overrides(params, seed)
         timeline = self._timeline.fork(tick, self.router.fresh({}))
-        dropped = {SEED.attr, *(change.name for change in overrides)}
+        dropped = {change.name for change in overrides}
         timeline.changes = [
             (when, change)
             for when, change in timeline.changes
@@ -183,7 +193,7 @@ class World(Shown):
         ]
         timeline.change(overrides)
         other = copy.copy(self)
-        other.seed = self.seed if seed is None else seed
+        other._seeds = self._seeds | _by_hash(seed)
         other._adopt(timeline)
         return other
 
