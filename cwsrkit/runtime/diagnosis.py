@@ -64,8 +64,10 @@ def _origin(reader: Reader, expr: Expr, state: State, operands: list[Any], is_fl
         expr.op == "aggregate"
         and expr.attr.function not in ("sum", "count")
         and "empty" not in expr.attr.options
+        and not np.isinf(operands[0])
     ):
-        return f"`{expr}` has no members there. Pass empty= to ck.{expr.attr.function}."
+        members = "members with any weight" if "weights" in expr.attr.options else "members"
+        return f"`{expr}` has no {members} there. Pass empty= to ck.{expr.attr.function}."
     if expr.op == "value":
         return f"{expr} is not a finite number. Use one that is."
     given = f" (from {' and '.join(map(number_text, operands))})" if expr.op != "aggregate" else ""
@@ -89,7 +91,8 @@ def culprit(
         if expr.op == "aggregate":
             member = _bad_member(reader, state, expr, scale, row)
             if member is None:
-                return _origin(reader, expr, state, [], reader.value(expr).kind is FLOAT)
+                value = reader.value(expr).at(scale)
+                return _origin(reader, expr, state, at_row([value.node], state, row), value.kind is FLOAT)
             expr, scale, row = member
             continue
         values = [reader.value(arg, strength).at(scale) for arg in expr.args]
@@ -124,7 +127,8 @@ def _account(lowered: Lowered, state: State, check: Check, row: int) -> str:
     assert rule is not None
     where = describe_entity(scale.entity(row))
     if write is None:
-        return f"could not decide{where}:\n{culprit(lowered.reader, state, rule.declaration.condition, scale, row)}"
+        cause = culprit(lowered.reader, state, rule.declaration.condition, scale, row)
+        return f"could not decide{where}:\n{cause}"
     is_float = write.value.kind is FLOAT
     if check.problem == "total":
         problem = "is too large for a float. Give the field a range=." if is_float else _OVERFLOW
