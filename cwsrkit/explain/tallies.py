@@ -96,7 +96,7 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
         column.append(found[old][1:] - found[new][:-1])
     causes = [*tallies[0], *[OUTSIDE] * is_changed]
     length = steps[-1] + 1 - steps[0] if steps else 0
-    values = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
+    values: Array = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
     answer = xr.DataArray(values, dims=("tick", "cause", "value"), name=field.name, attrs=attributes(field))
     answer = answer.assign_coords(tick_coordinates(lowered.clock, steps)).assign_coords(
         cause=np.array(causes, str)

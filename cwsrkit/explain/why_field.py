@@ -81,7 +81,9 @@ def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
         )
     ]
     unclamped, new, *found = view.read(merge.unclamped, merge.new, *nodes)
-    rows = [(effect, *found[6 * place : 6 * place + 6]) for place, effect in enumerate(merge.effects)]
+    rows: list[tuple[Any, ...]] = [
+        (effect, *found[6 * place : 6 * place + 6]) for place, effect in enumerate(merge.effects)
+    ]
     winner = next((row[0].rule.name for row in rows if row[2] and row[0].write.action.verb == "set"), None)
     causes = []
     for effect, attempted, applied, before, after, writer_id, writers in rows:

@@ -104,7 +104,8 @@ def _reason(fired: bool, strength: float, threshold: float | None, conditions: l
     if failed and not fired:
         return f"the condition is false: {' and '.join(map(str, failed))}"
     if threshold is not None and strength == strength:
-        return f"its strength, {strength:.6g}, {'reaches' if fired else 'is under'} the threshold of {threshold:.6g}"
+        verdict = "reaches" if fired else "is under"
+        return f"its strength, {strength:.6g}, {verdict} the threshold of {threshold:.6g}"
     return "its condition holds" if fired else "a value that it reads is missing"
 
 

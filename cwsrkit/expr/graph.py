@@ -124,10 +124,9 @@ def make(op: str, args: tuple[Node, ...], attr: Any, dtype: DType, domain: Domai
 
 
 def _number(op: str, value: float, dtype: DType) -> Node:
-    if dtype == FLOAT:
-        value = float(value) * 0.0 if abs(value) < SMALLEST else float(value)
-    else:
-        value = int(value)
+    value = float(value) if dtype == FLOAT else int(value)
+    if 0 < abs(value) < SMALLEST:
+        value *= 0.0
     bounds = Bounds(value, value) if value == value else interval.ANYTHING
     return make(op, (), dtype.type(value), dtype, ONE, bounds)
 

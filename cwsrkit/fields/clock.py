@@ -23,14 +23,13 @@ _DURATIONS = (str, datetime.timedelta, np.timedelta64)
 
 
 def _duration(value: Any) -> pd.Timedelta:
+    # pandas would read a bare number as nanoseconds, and its name for months as milliseconds.
+    misread = isinstance(value, str) and (not re.search("[A-Za-z:]", value) or value.endswith("MS"))
     try:
-        # pandas would read a bare number as nanoseconds.
-        length = (
-            pd.NaT if isinstance(value, str) and not re.search("[A-Za-z:]", value) else pd.Timedelta(value)
-        )
+        length = pd.NaT if misread else pd.Timedelta(value)
     except ValueError:
         length = pd.NaT
-    if pd.isna(length) or length % _MICROSECOND or (isinstance(value, str) and value.endswith("MS")):
+    if pd.isna(length) or length % _MICROSECOND:
         raise ModelError(
             f"{value!r} is not a fixed length of time. Write one such as '6h', '1D' or '30D': "
             f"months and years vary in length."
@@ -68,7 +67,7 @@ class Clock:
     def declared(dt: Any, start: Any) -> Clock:
         length = _duration(dt) if isinstance(dt, _DURATIONS) else None
         days = dt if length is None else length / _DAY
-        if not isinstance(days, numbers.Real) or not 0 < days < math.inf:
+        if not isinstance(days, numbers.Real) or not 0 < float(days) < math.inf:
             raise ModelError(f"dt must be a positive number or a duration such as '1D', not {dt!r}.")
         if start is None:
             return Clock(float(days), length)

@@ -166,7 +166,8 @@ class Model(Shown):
         ]
         if users:
             raise ModelError(
-                f"{found.title} is used by {', '.join(users[:8])}. Delete those first, or declare them without it."
+                f"{found.title} is used by {', '.join(users[:8])}. "
+                f"Delete those first, or declare them without it."
             )
         for doomed_name in doomed:
             del declarations[doomed_name]

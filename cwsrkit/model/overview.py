@@ -99,7 +99,7 @@ def of_model(catalogue: Catalogue) -> Page:
 def of_state(catalogue: Catalogue, params: Mapping[str, Any], state: xr.DataTree) -> list[Table]:
     fields: list[tuple[str, ...]] = []
     for item in catalogue.all(Quantity):
-        values = state[item.scale][item.short_name].values
+        values = state.children[item.scale].variables[item.short_name].values
         fields.append((item.name, f"{values.size:,}", summary(values), item.unit or ""))
     return [
         Table(("parameter", "value"), [(name, number_text(value)) for name, value in params.items()]),

@@ -104,7 +104,7 @@ class Reader:
             elif expr.op in ("id", "aggregate", "draw"):
                 name = expr.attr if expr.op == "id" else expr.attr.per if expr.op == "draw" else expr.attr.by
                 scales.append(self._optional_layout(name))
-        # Finest first, so that a scale is not compared with two unrelated ones before the one that joins them.
+        # Finest first, or two unrelated scales could be compared before the one that joins them.
         return finest(sorted(scales, key=lambda scale: -len(scale.lineage) if scale else 0))
 
     def claim_draws(self, owner: str, exprs: Iterable[Expr], scale: Layout | None) -> None:

@@ -44,7 +44,7 @@ def _labels(size: Any) -> pd.Index | None:
     if size is None:
         return None
     if isinstance(size, numbers.Real) and not isinstance(size, bool):
-        if size % 1 or not 1 <= size <= MOST_ENTITIES:
+        if size % 1 or size < 1 or not size <= MOST_ENTITIES:
             raise ModelError(f"its size must be a whole number from 1 to {MOST_ENTITIES:,}, not {size!r}.")
         return pd.RangeIndex(int(size))  # type: ignore[call-overload]
     if not isinstance(size, list | tuple | range | np.ndarray | pd.Index | pd.Series | xr.DataArray):

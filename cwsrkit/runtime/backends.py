@@ -6,6 +6,7 @@ from cwsrkit.errors import RouteError
 from cwsrkit.jax_kernels.backend import JaxBackend
 from cwsrkit.native_kernels.backend import native_backends
 from cwsrkit.numpy_kernels.backend import NumpyBackend
+from cwsrkit.program.program import Backend
 from cwsrkit.route.router import Router
 
 
@@ -14,7 +15,7 @@ def router_for(route: str | Router) -> Router:
         raise RouteError(f"route= takes a name such as 'auto', or a ck.Router, not {route!r}.")
     settings = Router(route) if isinstance(route, str) else route
     device = settings.devices[0] if settings.devices else None
-    backends = [
+    backends: list[Backend] = [
         NumpyBackend(),
         *native_backends(settings.workers),
         JaxBackend("jax", device),

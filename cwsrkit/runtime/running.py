@@ -56,9 +56,9 @@ def refuse_past_inputs(lowered: Lowered, tick: int, ticks: int) -> None:
     if shortest is not None and tick + ticks > len(shortest.rows):
         left = len(shortest.rows) - tick
         raise TickError(
-            f"{shortest.title} has rows for {left:,} more ticks, and {ticks:,} were asked for. Its last row is "
-            f"{lowered.clock.describe(len(shortest.rows) - 1)}. Run fewer ticks, or give it more data. "
-            f"The world is still at tick {tick}.",
+            f"{shortest.title} has rows for {left:,} more ticks, and {ticks:,} were asked for. "
+            f"Its last row is {lowered.clock.describe(len(shortest.rows) - 1)}. "
+            f"Run fewer ticks, or give it more data. The world is still at tick {tick}.",
             tick,
             field=shortest.name,
         )
@@ -80,8 +80,8 @@ class _Until:
             value = truth(condition, self._reader.value(condition))
             if value.scale is not None and value.scale.size > 1:
                 raise ModelError(
-                    f"`{condition}` has a value for each of {value.scale.name}, and one is needed for the whole "
-                    f"world. Count them, as in ck.count({condition}) > 0."
+                    f"`{condition}` has a value for each of {value.scale.name}, and one is needed for the "
+                    f"whole world. Count them, as in ck.count({condition}) > 0."
                 )
         self._value, self.stop = value, value.node | value.fault
 
@@ -90,8 +90,8 @@ class _Until:
         holds, fault = evaluate([self._value.node, self._value.fault], state)
         if fault:
             cause = culprit(self._reader, state, self._condition, self._value.scale or WHOLE, 0)
-            message = f"at tick {state.tick}, until= could not decide:\n{cause} The world is still at tick {state.tick}."
-            raise TickError(message, state.tick)
+            message = f"at tick {state.tick}, until= could not decide:\n{cause}"
+            raise TickError(f"{message} The world is still at tick {state.tick}.", state.tick)
         return bool(holds)
 
 
