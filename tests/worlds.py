@@ -28,7 +28,8 @@ def computed(formula, *columns, route="numpy"):
 def all_computed(formulas, *columns, route="numpy"):
     m = ck.Model()
     cells = m.meso("cells", len(columns[0]))
-    operands = [cells.input(f"x{place}", np.array([column])) for place, column in enumerate(columns)]
+    # With only one row the last record would be missing, which turns integers into floats.
+    operands = [cells.input(f"x{place}", np.array([column] * 2)) for place, column in enumerate(columns)]
     fields = [
         cells.derived(f"y{place}", formula(*operands)) for place, formula in enumerate(formulas.values())
     ]
