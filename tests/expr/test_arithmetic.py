@@ -8,7 +8,7 @@ import pytest
 
 import cwsrkit as ck
 from tests.routes import ROUTES, on_every_route
-from tests.worlds import all_computed, bits, computed
+from tests.worlds import all_computed, bits, computed, world_of
 
 INTEGERS = [0, 1, -1, 2, -2, 7, -7, 2**31, 2**32, -(2**32), 3037000499, 3037000500, 2**62, -(2**62)]
 INTEGERS += [2**63 - 1, 1 - 2**63, -(2**63)]
@@ -89,3 +89,14 @@ def test_an_integer_sum_is_exact_even_where_a_running_total_would_overflow(route
     formulas = {"fits": ck.sum, "does not": lambda x: ck.isnan(ck.sum(x, where=x > 0))}
     found = all_computed(formulas, values, route=route)
     assert (int(found["fits"][0]), found["does not"][0]) == (sum(values), True)
+
+
+@on_every_route
+def test_a_zero_that_the_kit_itself_supplies_keeps_its_sign(route):
+    m = ck.Model()
+    box = m.macro("box")
+    x = m.meso("cells", 8).field("x", -0.0)
+    box.derived("product", ck.time * box.id)
+    box.derived("total", ck.sum(x))
+    found = world_of(m, route).run(2, record="box")["box"]
+    assert bits(found["product"]) == bits(found["total"]) == bits([0.0] * 3)
