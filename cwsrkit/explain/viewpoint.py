@@ -46,9 +46,8 @@ class Viewpoint:
 
     @property
     def place(self) -> str:
-        return f"{describe_entity(self.entity)}, {self.lowered.clock.describe(self.state.tick)}".removeprefix(
-            ","
-        )
+        when = self.lowered.clock.describe(self.state.tick)
+        return f"{describe_entity(self.entity)}, {when}" if self.entity else f" at {when}"
 
     def at(self, coarser: Layout) -> Viewpoint:
         return Viewpoint(self.lowered, self.state, coarser, int(self.scale.rows_in(coarser)[self.row]))

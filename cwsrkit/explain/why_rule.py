@@ -10,6 +10,7 @@ from cwsrkit.explain.tallies import CLAMP, stored_field
 from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.explain.why_field import Cause, causes_of, causes_table
 from cwsrkit.expr.graph import postorder
+from cwsrkit.model.declarations import DerivedDeclaration
 from cwsrkit.model.grading import Grade, grade
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.rules import Rule
@@ -89,6 +90,9 @@ def _condition(view: Viewpoint, graded: Grade, out_of: float) -> Condition:
     }
     holds = view.value(reader.value(expr))
     parts = tuple(_condition(view, part, inner_total) for part in graded.parts)
+    if expr.op == "name" and isinstance(source := reader.source(expr.attr), DerivedDeclaration):
+        formula = grade(reader, source.formula, view.scale)
+        parts = (_condition(view, formula, view.read(formula.weight)[0] if formula.weight else 1.0),)
     contribution = None if share is None else share * satisfaction
     return Condition(
         str(expr), holds if holds == holds else None, satisfaction, share, contribution, values, parts

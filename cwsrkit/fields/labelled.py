@@ -17,11 +17,31 @@ def tick_coordinates(clock: Clock, ticks: range | int) -> xr.Coordinates:
     """`tick`, and with a calendar `time` along it. Both can be used in `sel`."""
     values = np.arange(ticks.start, ticks.stop, ticks.step) if isinstance(ticks, range) else np.array(ticks)
     dims = ("tick",) * values.ndim
-    holder = xr.Dataset(coords={"tick": (dims, values)})
-    if clock.start is None:
-        return holder.coords
-    holder = holder.assign_coords(time=(dims, clock.dates(values)))
-    return (holder.set_xindex("time") if dims else holder).coords
+    dates = {} if clock.start is None else {"time": (dims, clock.dates(values))}
+    return xr.Coordinates({"tick": (dims, values), **dates})
+
+
+class ScaleTree(xr.DataTree):
+    """A plain DataTree selects only by dimensions. This one takes `time` too, as a Dataset does."""
+
+    __slots__ = ()
+
+    def sel(
+        self,
+        indexers: Any = None,
+        method: Any = None,
+        tolerance: Any = None,
+        drop: bool = False,
+        **named: Any,
+    ) -> Any:
+        chosen = {**(indexers or {}), **named}
+        dated = next((node for node in self.subtree if "time" in node.coords), None)
+        if "time" in chosen and dated is not None:
+            chosen["tick"] = (
+                dated["tick"].sel(time=chosen.pop("time"), method=method, tolerance=tolerance).values
+            )
+            tolerance = None
+        return super().sel(chosen, method, tolerance, drop)
 
 
 def scale_dataset(

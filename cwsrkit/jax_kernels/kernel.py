@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
 from cwsrkit.jax_kernels.step import COMPILER_OPTIONS, Carry, Step, step_of
 from cwsrkit.program.program import Program, Records, State, nbytes
@@ -45,10 +46,15 @@ def _batch(step: Step, rows: int, data: Any, fixed: Any, moving: Any, counts: An
         # A tick that is not due writes to the spare last row.
         since = carry.tick - first - skip
         row = jnp.where((since >= 0) & (since % every == 0), since // every, rows)
-        return after, [jax.lax.dynamic_update_index_in_dim(*pair, row, 0) for pair in zip(buffers, probes, strict=True)]
+        return after, [
+            jax.lax.dynamic_update_index_in_dim(*pair, row, 0) for pair in zip(buffers, probes, strict=True)
+        ]
 
     shapes = [step.instructions[place] for place in step.probes]
-    start = Carry(first, moving, jnp.asarray(False)), [jnp.zeros((rows + 1, *item.shape), item.dtype) for item in shapes]
+    start = (
+        Carry(first, moving, jnp.asarray(False)),
+        [jnp.zeros((rows + 1, *item.shape), item.dtype) for item in shapes],
+    )
     return jax.lax.while_loop(lambda loop: (loop[0].tick < first + ticks) & ~loop[0].halted, body, start)
 
 
@@ -64,16 +70,18 @@ class JaxKernel:
         self._names = [node.attr for node in program.fixed_columns]
         self._host_fixed: Mapping[str, Array] | None = None
         step, data = step_of(program)
-        sharding = jax.sharding.SingleDeviceSharding(self._device)
+        sharding = jax.device_put(False, self._device).sharding
 
         def like(node: Any) -> Any:
-            return jax.ShapeDtypeStruct(node.domain.shape, node.dtype, sharding=sharding)
+            return jax.ShapeDtypeStruct(shape_of(node), node.dtype, sharding=sharding)
 
         with jax.enable_x64(True):
             self._data = jax.device_put(data, self._device)
             fixed = {node.attr: like(node) for node in program.fixed_columns}
             moving = {name: like(node) for name, node in program.updates.items()}
-            self._run = _jitted(step, self._rows).lower(self._data, fixed, moving, np.zeros(4, np.int64)).compile()
+            self._run = (
+                _jitted(step, self._rows).lower(self._data, fixed, moving, np.zeros(4, np.int64)).compile()
+            )
 
     def _resident(self, state: State) -> Mapping[str, Any]:
         if state.fixed is not self._host_fixed:

@@ -8,6 +8,7 @@ outermost `jit` must be given `COMPILER_OPTIONS`.
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,10 +17,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cwsrkit.expr.blocks import fold_padded
+from cwsrkit.expr.blocks import fold_padded, identity
 from cwsrkit.expr.graph import Node, Routine, ordered
+from cwsrkit.expr.irregular import Stage
 from cwsrkit.expr.primitives import PRIMITIVES
-from cwsrkit.expr.types import FLOAT
+from cwsrkit.expr.types import FLOAT, WORD
+from cwsrkit.host_kernels.calling import call
 from cwsrkit.program.program import Program
 
 COMPILER_OPTIONS = {"xla_disable_hlo_passes": "algsimp"}
@@ -43,11 +46,34 @@ class Instruction(NamedTuple):
     attr: Any
 
 
+def _on_host(stage: Stage, args: Sequence[Any]) -> list[Any]:
+    """The callback runs on a thread without 64-bit types, so wide numbers cross as pairs of words."""
+    dtypes = [arg.dtype for arg in args]
+
+    def callback(*given: Any) -> list[Any]:
+        arrays = [np.ascontiguousarray(array).view(dtype) for array, dtype in zip(given, dtypes, strict=True)]
+        return [out[..., None].view(WORD) if out.itemsize == 8 else out for out in call(stage, arrays)]
+
+    shapes = [
+        jax.ShapeDtypeStruct(*(((*domain.shape, 2), WORD) if dtype.itemsize == 8 else (domain.shape, dtype)))
+        for dtype, domain, _ in stage.outputs
+    ]
+    words = [jax.lax.bitcast_convert_type(arg, WORD) if arg.dtype.itemsize == 8 else arg for arg in args]
+    results = jax.pure_callback(callback, shapes, *words, vmap_method="sequential")
+    return [
+        jax.lax.bitcast_convert_type(result, output.dtype) if output.dtype.itemsize == 8 else result
+        for result, output in zip(results, stage.outputs, strict=True)
+    ]
+
+
 def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
     match item.op:
         case "const":
             value = jnp.asarray(np.frombuffer(item.attr, item.dtype)[0])
-            return value + zero if item.dtype == FLOAT else value
+            if item.dtype != FLOAT:
+                return value
+            # XLA would drop an addition of 0.0, and leave the wrong sign.
+            return value + zero if any(item.attr) else -zero
         case "row":
             return jnp.arange(item.shape[0], dtype=item.dtype)
         case "convert":
@@ -58,6 +84,19 @@ def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
             return jnp.broadcast_to(args[0], item.shape)
         case "gather":
             return jnp.take(args[0], args[1], mode="clip")
+        case "slot":
+            return jax.lax.dynamic_index_in_dim(args[0], args[1], keepdims=False)
+        case "push":
+            return jax.lax.dynamic_update_index_in_dim(args[0], args[2], args[1], 0)
+        case "scatter":
+            size = math.prod(item.shape)
+            index = jnp.where(args[1] < 0, size, args[1]).reshape(-1)
+            totals = jnp.full(size, identity(item.attr, item.dtype), item.dtype).at[index]
+            return getattr(totals, item.attr)(args[0].reshape(-1), mode="drop").reshape(item.shape)
+        case "host":
+            return _on_host(item.attr, args)
+        case "part":
+            return args[0][item.attr]
         case "call":
             return _function(item.attr)(zero, *jnp.broadcast_arrays(*args))
     value = PRIMITIVES[item.op].apply(jnp, *args)
@@ -98,7 +137,9 @@ class Step(NamedTuple):
     probes: tuple[int, ...]
     halts: tuple[int, ...]
 
-    def __call__(self, data: Mapping[str, Any], fixed: Mapping[str, Any], carry: Carry) -> tuple[Carry, list[Any]]:
+    def __call__(
+        self, data: Mapping[str, Any], fixed: Mapping[str, Any], carry: Carry
+    ) -> tuple[Carry, list[Any]]:
         """The next state, and the probes of this one. `data` comes from `step_of`."""
         values: list[Any] = []
         for item in self.instructions:
@@ -108,6 +149,8 @@ class Step(NamedTuple):
                     value = carry.tick
                 case "column":
                     value = (carry.moving if item.attr in carry.moving else fixed)[item.attr]
+                case "ring":
+                    value = carry.moving[item.attr.name]
                 case "literal":
                     value = data["literals"][item.dtype.name][item.attr]
                 case "table":

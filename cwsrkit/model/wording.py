@@ -7,7 +7,12 @@ from cwsrkit.model.expression import Expr, subexpressions
 _COMPARISON, _UNARY, _ATOM = 1, 7, 9
 _PRECEDENCE = {
     **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
-    "|": 2, "^": 3, "&": 4, "+": 5, "-": 5, "**": 8,
+    "|": 2,
+    "^": 3,
+    "&": 4,
+    "+": 5,
+    "-": 5,
+    "**": 8,
     **dict.fromkeys(["*", "/", "//", "%"], 6),
 }
 # Shared subexpressions can make the full text exponentially long.

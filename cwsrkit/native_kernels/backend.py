@@ -8,8 +8,9 @@ import weakref
 from typing import TYPE_CHECKING, NamedTuple
 
 from cwsrkit.expr.subnormals import CAN_FLUSH, CANNOT_FLUSH
+from cwsrkit.host_kernels.calling import loading_s
 from cwsrkit.native_kernels.memory import StateLayout
-from cwsrkit.program.program import Estimate, Program, Records, State, nbytes
+from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State, nbytes
 
 if TYPE_CHECKING:
     from cwsrkit.native_kernels.kernel import Linked, Workspace
@@ -52,16 +53,23 @@ class NativeBackend:
 
     def estimate(self, program: Program) -> Estimate:
         size = program.size
-        tick_s = 5e-8 + 1e-9 * size.operations + (2.5e-11 * size.elements + 1e-10 * size.written_bytes) / self._workers
-        tick_s += _SHARING_S * (self._workers > 1)
+        tick_s = (
+            5e-8
+            + 1e-9 * size.operations
+            + (2.5e-11 * size.elements + 1e-10 * size.written_bytes) / self._workers
+        )
+        tick_s += STAGE_ROW_S * size.stage_rows + _SHARING_S * (self._workers > 1)
         if program in self._memory.workspaces:
             return Estimate(0.0, tick_s, 0)
         prepare_s = 1e-4 + 3e-10 * (size.written_bytes + size.other_bytes)
         if program not in _linked:
             prepare_s += 0.003 + (_LINKING_S + _COMPILING_S) * size.distinct_operations
             prepare_s += _LOADING_S * ("cwsrkit.native_kernels.kernel" not in sys.modules)
+            prepare_s += loading_s() * bool(size.stage_rows)
         # The committed state, and the two that a batch writes in turn.
-        return Estimate(prepare_s, tick_s, 3 * size.written_bytes + size.other_bytes + sum(map(nbytes, program.probes)))
+        return Estimate(
+            prepare_s, tick_s, 3 * size.written_bytes + size.other_bytes + sum(map(nbytes, program.probes))
+        )
 
     def prepare(self, program: Program) -> NativeKernel:
         from cwsrkit.native_kernels.kernel import Linked, Workspace
@@ -73,7 +81,9 @@ class NativeBackend:
                 _linked[program] = Linked(program)
             if memory.layout is None or memory.layout.updates is not program.updates:
                 memory.layout = StateLayout(program.updates)
-            workspace = memory.workspaces[program] = Workspace(_linked[program], memory.layout, memory.workers)
+            workspace = memory.workspaces[program] = Workspace(
+                _linked[program], memory.layout, memory.workers
+            )
         return NativeKernel(workspace, self._workers)
 
 

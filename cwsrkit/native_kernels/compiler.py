@@ -30,17 +30,23 @@ class _Host:
         llvm.initialize_native_asmprinter()
         llvm.initialize_native_asmparser()
         features, target = llvm.get_host_cpu_features(), llvm.Target.from_default_triple()
-        # Two vectors at a time halve the cost of finding operands.
-        self.width = 16 if features.get("avx512f") else 8
-        self._machine = target.create_target_machine(llvm.get_host_cpu_name(), features.flatten(), opt=1, reloc="pic", codemodel="small")
+        # Several vectors at a time share the cost of finding operands, as far as there are registers.
+        self.width = 32 if features.get("avx512f") else 8
+        self._machine = target.create_target_machine(
+            llvm.get_host_cpu_name(), features.flatten(), opt=1, reloc="pic", codemodel="small"
+        )
         self._jit = llvm.create_lljit_compiler()
         self._numbers = itertools.count()
         self.shapes: dict[Shape, Compiled] = {}
-        driver = self.link(driver_text("pause" if target.triple.startswith("x86") else "yield"), ["lead", "help"])
+        driver = self.link(
+            driver_text("pause" if target.triple.startswith("x86") else "yield"), ["lead", "help"]
+        )
         self._driver = driver
         # CFUNCTYPE releases the GIL for the length of a call.
         self.lead: Callable[..., int] = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(driver[0].address)
-        self.help: Callable[..., None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(driver[1].address)
+        self.help: Callable[..., None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(
+            driver[1].address
+        )
 
     def link(self, text: str, names: list[str]) -> list[Compiled]:
         # The IR is already as it should run. Optimising it would only cost time.
@@ -64,7 +70,9 @@ def compiled(shapes: Iterable[Shape]) -> dict[Shape, Compiled]:
     if new:
         declarations: set[str] = set()
         functions = [function_text(name, shape, host().width, declarations) for name, shape in new.items()]
-        made = dict(zip(new.values(), host().link("\n".join([*declarations, *functions]), list(new)), strict=True))
+        made = dict(
+            zip(new.values(), host().link("\n".join([*declarations, *functions]), list(new)), strict=True)
+        )
         if len(cache) > _SHAPES_KEPT:
             cache.clear()
         cache.update(made)

@@ -10,10 +10,16 @@ from __future__ import annotations
 from string import Template
 
 # The words of a batch's control block. Those that workers write have cache lines of their own.
-WORDS = {
-    **{"SOURCE": 0, "TARGET": 1, "LOCAL": 2, "SPARE": 3, "TICK": 4, "TICKS": 5, "WORKERS": 6, "PASSES": 7},
-    **{"PASS_COUNT": 8, "SCRATCH": 9, "SCRATCH_BYTES": 10, "RECORDS": 11, "RECORD_COUNT": 12, "ROW": 13},
-    **{"SKIP": 14, "EVERY": 15, "PASS": 16, "ENDED": 24, "DONE": 32, "HALTED": 33, "LEFT": 40},
+HEADER = (
+    *("SOURCE", "TARGET", "LOCAL", "RINGS", "SPARE", "TICK", "TICKS", "WORKERS", "PASSES", "PASS_COUNT"),
+    *("SCRATCH", "SCRATCH_BYTES", "RECORDS", "RECORD_COUNT", "ROW", "SKIP", "EVERY"),
+)
+WORDS = {name: place for place, name in enumerate(HEADER)} | {
+    "PASS": 24,
+    "ENDED": 32,
+    "DONE": 40,
+    "HALTED": 41,
+    "LEFT": 48,
 }
 WORDS_PER_WORKER = 16
 # A pass is: its steps (function, operands), their count, its tiles, their count, tiles in a chunk, chunks.
@@ -276,7 +282,9 @@ done:
 def driver_text(pause: str) -> str:
     """In the text, `%x = $i64 p n` reads word n of p, and `$set i64 %x p n` writes it."""
     lines = []
-    text = _TEXT.substitute(WORDS, PER_WORKER=WORDS_PER_WORKER, PAUSE=f'call void asm sideeffect "{pause}", ""()')
+    text = _TEXT.substitute(
+        WORDS, PER_WORKER=WORDS_PER_WORKER, PAUSE=f'call void asm sideeffect "{pause}", ""()'
+    )
     for number, line in enumerate(text.splitlines()):
         if "$" in line:
             first, second, third, pointer, word = line.split()

@@ -8,12 +8,12 @@ from __future__ import annotations
 import numpy as np
 
 from cwsrkit.expr.blocks import LANES, identity
-from cwsrkit.expr.types import BOOL, INT, DType
-from cwsrkit.native_kernels.memory import SCRATCH, STRIDE
+from cwsrkit.expr.types import BOOL, INDEX, INT, DType
+from cwsrkit.native_kernels.memory import PADDING, SCRATCH, STRIDE
 from cwsrkit.native_kernels.operations import Code, Operand, element, stored_element
 from cwsrkit.native_kernels.pieces import Instruction, Shape
 
-_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick")
+_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick", "prefetch", "slot", "push")
 # With more scalars than this, reading each where it is used beats spilling it from a register.
 _MOST_HOISTED = 8
 
@@ -81,6 +81,7 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
     scalars = [place for place in takers if instructions[place].op in ("scalar", "literal")]
     values = {place: scalar(place) for place in scalars} if len(scalars) <= _MOST_HOISTED else {}
     size, is_loop = _word(code, "%tile", 4), code.width > 1
+    length = code.let(f"sub i64 {frame.stop}, {frame.start}")
     if is_loop:
         code.lines += ["br label %loop", "loop:", f"%i = phi i64 [{frame.start}, %entry], [%next, %loop]"]
         code.lines.append("%halted = phi i64 [0, %entry], [%halt, %loop]")
@@ -92,6 +93,11 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
         if key not in rows:
             rows[key] = _at(code, frame.base(item.attr, item.dtype), item.dtype, "%i" if is_loop else "0")
         return frame.offset(rows[key], operand[place])
+
+    def slot_of(place: int, index: Operand, length: Operand) -> str:
+        offset = code.apply("mul", INT, [index, length])
+        first = code.let(f"extractelement {code.typed(offset)}, i32 0") if is_loop else offset.text
+        return code.let(f"getelementptr i8, ptr {row_of(place)}, i64 {first}")
 
     halt = None
     for place, item in enumerate(instructions):
@@ -107,9 +113,17 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
                 values[place] = code.load(row_of(place), item.dtype)
             case "store":
                 code.store(row_of(place), args[0])
+            case "prefetch":
+                code.prefetch(_at(code, row_of(place), item.dtype, length), item.dtype)
+            case "slot":
+                values[place] = code.load(slot_of(place, *args), item.dtype)
+            case "push":
+                code.store(slot_of(place, *args[:2]), args[2])
             case "pick":
                 row = _clamped(code, args[0], args[1].text)
-                values[place] = code.load(_at(code, frame.array(item, operand[place]), item.dtype, row), item.dtype)
+                values[place] = code.load(
+                    _at(code, frame.array(item, operand[place]), item.dtype, row), item.dtype
+                )
             case "halt":
                 halt = args[0] if halt is None else code.apply("or", BOOL, [halt, args[0]])
             case "call":
@@ -128,7 +142,9 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
 def _gather(code: Code, instructions: tuple[Instruction, ...]) -> None:
     """A stride whose index does not change, as most do within a large group, is filled with one value."""
     frame, (source, index, result, _, ascending) = _Frame(code), instructions
-    values, indices, results = (frame.array(item, place) for place, item in enumerate((source, index, result)))
+    values, indices, results = (
+        frame.array(item, place) for place, item in enumerate((source, index, result))
+    )
     last, final_row = _word(code, "%operands", 3), code.let(f"sub i64 {_word(code, '%tile', 4)}, 1")
 
     def row_for(row: str) -> str:
@@ -141,7 +157,9 @@ def _gather(code: Code, instructions: tuple[Instruction, ...]) -> None:
     whole = is_constant(frame.start, frame.stop)
     code.lines += ["br label %stride", "stride:", f"%i = phi i64 [{frame.start}, %entry], [%end, %strided]"]
     code.lines += [f"%end = add i64 %i, {STRIDE}", f"%probe = select i1 {whole}, i64 {frame.start}, i64 %i"]
-    code.lines.append(f"br i1 {is_constant('%probe', code.let(f'add i64 %probe, {STRIDE}'))}, label %fill, label %each")
+    code.lines.append(
+        f"br i1 {is_constant('%probe', code.let(f'add i64 %probe, {STRIDE}'))}, label %fill, label %each"
+    )
     code.lines.append("fill:")
     shared, first = _at(code, values, source.dtype, row_for("%probe")), _at(code, results, source.dtype, "%i")
     code.width = STRIDE
@@ -151,7 +169,11 @@ def _gather(code: Code, instructions: tuple[Instruction, ...]) -> None:
     value = code.load(_at(code, values, source.dtype, row_for("%j")), source.dtype)
     code.store(_at(code, results, source.dtype, "%j"), value)
     code.lines += ["%next = add i64 %j, 1", "%within = icmp slt i64 %next, %end"]
-    code.lines += ["br i1 %within, label %each, label %strided", "strided:", f"%more = icmp slt i64 %end, {frame.stop}"]
+    code.lines += [
+        "br i1 %within, label %each, label %strided",
+        "strided:",
+        f"%more = icmp slt i64 %end, {frame.stop}",
+    ]
     code.lines += ["br i1 %more, label %stride, label %done", "done:", "ret i64 0"]
 
 
@@ -169,18 +191,66 @@ def _reduce(code: Code, instructions: tuple[Instruction, ...]) -> None:
     members = code.load(_at(code, values, dtype, "%i"), dtype)
     code.lines += [f"%next = add i64 %i, {LANES}", f"%full = icmp slt i64 %next, {stop}"]
     code.lines += ["br i1 %full, label %whole, label %tail", "whole:"]
-    code.lines.append(f"%folded = bitcast {code.typed(code.apply(fold.attr, dtype, [lanes, members]))} to {vector}")
+    code.lines.append(
+        f"%folded = bitcast {code.typed(code.apply(fold.attr, dtype, [lanes, members]))} to {vector}"
+    )
     code.lines += ["br label %test", "tail:"]
     inside = code.apply("lt", BOOL, [_row_numbers(code, "%i"), code.splat(stop, INT)])
     total = code.apply(fold.attr, dtype, [lanes, code.apply("select", dtype, [inside, members, nothing])])
     half = LANES // 2
     while half:
         turned = ", ".join(f"i32 {lane ^ half}" for lane in range(LANES))
-        other = code.let(f"shufflevector {code.typed(total)}, {vector} poison, {code.lanes('i32')} <{turned}>")
+        other = code.let(
+            f"shufflevector {code.typed(total)}, {vector} poison, {code.lanes('i32')} <{turned}>"
+        )
         total, half = code.apply(fold.attr, dtype, [total, Operand(other, dtype)]), half // 2
     result = code.let(f"extractelement {code.typed(total)}, i32 0")
     code.lines.append(f"store {element(dtype)} {result}, ptr {_at(code, results, dtype, '%b')}")
-    code.lines += [f"%more = icmp slt i64 %after, {end}", "br i1 %more, label %block, label %done", "done:", "ret i64 0"]
+    code.lines += [
+        f"%more = icmp slt i64 %after, {end}",
+        "br i1 %more, label %block, label %done",
+        "done:",
+        "ret i64 0",
+    ]
+
+
+def _scatter(code: Code, instructions: tuple[Instruction, ...]) -> None:
+    frame, (*arrays, fold) = _Frame(code), instructions[:4]
+    values, indices, results = (frame.array(item, place) for place, item in enumerate(arrays))
+    rows, groups, dtype = _word(code, "%operands", 3), _word(code, "%operands", 4), fold.dtype
+    code.lines += ["br label %clear", "clear:", "%g = phi i64 [0, %entry], [%g1, %clear]"]
+    code.store(_at(code, results, dtype, "%g"), code.constant(identity(fold.attr, dtype), dtype))
+    code.lines += [
+        "%g1 = add i64 %g, 1",
+        f"%dirty = icmp slt i64 %g1, {groups}",
+        "br i1 %dirty, label %clear, label %row",
+    ]
+    code.lines += ["row:", "%i = phi i64 [0, %clear], [%i1, %row]"]
+    index = code.apply("convert", INT, [code.load(_at(code, indices, INDEX, "%i"), INDEX)]).text
+    # A dropped row lands in the padding, at a place that varies so that drops do not wait for each other.
+    padding = code.let(f"add i64 {groups}, {code.let(f'and i64 %i, {PADDING - 1}')}")
+    group = code.let(f"select i1 {code.let(f'icmp ult i64 {index}, {groups}')}, i64 {index}, i64 {padding}")
+    total, member = _at(code, results, dtype, group), code.load(_at(code, values, dtype, "%i"), dtype)
+    code.store(total, code.apply(fold.attr, dtype, [code.load(total, dtype), member]))
+    code.lines += [
+        "%i1 = add i64 %i, 1",
+        f"%more = icmp slt i64 %i1, {rows}",
+        "br i1 %more, label %row, label %done",
+    ]
+    code.lines += ["done:", "ret i64 0"]
+
+
+def _host(code: Code, instructions: tuple[Instruction, ...]) -> None:
+    """Its operands are each array's place and length, and then the stage's address."""
+    frame, count = _Frame(code), len(instructions) - 1
+    table = code.let(f"alloca i64, i64 {count}")
+    for place, item in enumerate(instructions[:count]):
+        word = _word(code, "%operands", place, "ptr") if item.op == "literal" else frame.array(item, place)
+        code.lines.append(f"store ptr {word}, ptr {_at(code, table, INT, str(place))}")
+    code.lines += [f"call void {_word(code, '%operands', count, 'ptr')}(ptr {table})", "ret i64 0"]
+
+
+_WRITERS = {"gather": _gather, "reduce": _reduce, "scatter": _scatter, "host": _host}
 
 
 def function_text(name: str, shape: Shape, width: int, declarations: set[str]) -> str:
@@ -188,6 +258,7 @@ def function_text(name: str, shape: Shape, width: int, declarations: set[str]) -
     if shape.kind == "vector" and any(item.op == "call" for item in shape.instructions):
         width = min(2 * width, STRIDE)
     code = Code({"vector": width, "reduce": LANES}.get(shape.kind, 1), declarations)
-    {"gather": _gather, "reduce": _reduce}.get(shape.kind, _elementwise)(code, shape.instructions)
+    _WRITERS.get(shape.kind, _elementwise)(code, shape.instructions)
     body = "\n".join(code.lines)
-    return f"define i64 @{name}(ptr %operands, ptr %bases, ptr %tile, ptr %scratch) nounwind {{\nentry:\n{body}\n}}"
+    signature = f"i64 @{name}(ptr %operands, ptr %bases, ptr %tile, ptr %scratch)"
+    return f"define {signature} nounwind {{\nentry:\n{body}\n}}"

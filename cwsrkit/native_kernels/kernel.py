@@ -13,15 +13,26 @@ from cwsrkit.expr.graph import TICK, Node
 from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import INT, Array, Domain
 from cwsrkit.native_kernels.compiler import compiled, host
-from cwsrkit.native_kernels.driver import WORDS, WORDS_PER_WORKER
+from cwsrkit.native_kernels.driver import HEADER, WORDS, WORDS_PER_WORKER
 from cwsrkit.native_kernels.helpers import HELPERS
 from cwsrkit.native_kernels.loops import loops_of
-from cwsrkit.native_kernels.memory import LINE, LOCAL, SCRATCH, SOURCE, TARGET, Arrangement, SlabColumns, StateLayout, aligned
+from cwsrkit.native_kernels.memory import (
+    LINE,
+    LOCAL,
+    RINGS,
+    SCRATCH,
+    SOURCE,
+    TARGET,
+    Arrangement,
+    SlabColumns,
+    StateLayout,
+    aligned,
+)
 from cwsrkit.native_kernels.pieces import Address, Piece, Places, pieces_of
 from cwsrkit.native_kernels.tiles import tiling
 from cwsrkit.program.program import Program, Records, State, nbytes
 
-_HEADER = struct.Struct(f"{WORDS['PASS']}q")
+_HEADER = struct.Struct(f"{len(HEADER)}q")
 
 
 def _words(piece: Piece, slot_bytes: int) -> list[int]:
@@ -35,12 +46,15 @@ class Linked:
     """The part of a kernel that never changes, which all worlds of a model share."""
 
     def __init__(self, program: Program) -> None:
-        self._state = StateLayout(program.updates).arrangement
+        layout = StateLayout(program.updates)
+        self._state, self._rings = layout.columns, layout.rings
         self.local = Arrangement()
         self.constants: dict[Any, Array] = {}
         # The driver writes the tick at the start of the local block.
         self._of_node(TICK)
-        places = Places(self._of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges)
+        places = Places(
+            self._of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges, self._of_output
+        )
         written = [(loop, *pieces_of(loop, places)) for loop in loops_of(program)]
         self._code = compiled(piece.shape for _, pieces, _ in written for piece in pieces)
         self._tables: list[Array] = []
@@ -53,11 +67,15 @@ class Linked:
             for piece, words in zip(pieces, operands, strict=True):
                 steps.append((self._code[piece.shape].address, address))
                 address += 8 * len(words)
-            passes.append((self._keep(steps), len(steps), self._keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks))
+            passes.append(
+                (self._keep(steps), len(steps), self._keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks)
+            )
             self.scratch_bytes = max(self.scratch_bytes, (slots * cut.slot_bytes // LINE + 2) * LINE)
             self.most_chunks = max(self.most_chunks, cut.chunks)
         self.passes, self.pass_count = self._keep(passes), len(passes)
-        self.records = np.array([(*self._of_node(node), nbytes(node), 0) for node in program.probes], INT).reshape(-1, 4)
+        self.records = np.array(
+            [(*self._of_node(node), nbytes(node), 0) for node in program.probes], INT
+        ).reshape(-1, 4)
         self.fixed = program.fixed_columns
 
     def _keep(self, words: Any) -> int:
@@ -67,9 +85,20 @@ class Linked:
     def _of_node(self, node: Node) -> Address:
         if node.op == "column" and node.attr in self._state.places:
             return SOURCE, self._state.places[node.attr][0]
+        if node.op == "ring":
+            return RINGS, self._rings.places[node.attr.name][0]
+        if node.op == "part":
+            return self._of_output(node.args[0], node.attr)
+        if node.op == "scatter":
+            # Even a single total needs the padding, where dropped rows land.
+            return LOCAL, self.local.place(node, node.dtype, Domain("padded", node.domain.size))
         if node.op == "table":
             self.constants[node] = node.attr.values
         return LOCAL, self.local.place(node, node.dtype, node.domain)
+
+    def _of_output(self, stage: Node, place: int) -> Address:
+        output = stage.attr.outputs[place]
+        return LOCAL, self.local.place((stage, place), output.dtype, output.domain)
 
     def _of_edges(self, reduction: Node) -> Address:
         blocks = reduction.attr[1]
@@ -108,16 +137,31 @@ class Workspace:
         if records.arrays:
             self._aim_records(records.arrays)
         target = layout.slab()
-        if type(moving) is SlabColumns and moving.updates is layout.updates:
+        rings = layout.ring_slab() if layout.rings.size else target
+        if type(moving) is SlabColumns and moving.layout.updates is layout.updates:
             source, spare = moving.slab, layout.slab() if ticks > 1 else target
+            if layout.rings.size:
+                ctypes.memmove(rings.address, moving.rings.address, layout.rings.size)
         else:
             source = spare = layout.slab()
-            layout.fill(source, moving)
+            for name, column in SlabColumns(layout, source, rings).items():
+                column[...] = moving[name]
         workers = min(workers, linked.most_chunks)
         # A helper may come after the batch has ended, so each batch has a control block of its own.
         control, (local, scratch, table) = self._control_type(), self._addresses
         _HEADER.pack_into(
-            *(control, 0, source.address, target.address, local, spare.address, state.tick, ticks, workers),
+            *(
+                control,
+                0,
+                source.address,
+                target.address,
+                local,
+                rings.address,
+                spare.address,
+                state.tick,
+                ticks,
+                workers,
+            ),
             *(linked.passes, linked.pass_count, scratch, linked.scratch_bytes),
             *(table, len(records.arrays), records.row, records.skip, records.every),
         )
@@ -130,4 +174,9 @@ class Workspace:
             control[WORDS["ENDED"]] = 1
         if not taken:
             return state
-        return State(state.tick + taken, SlabColumns(layout, target if taken % 2 else spare), state.fixed)
+        result = target if taken % 2 else spare
+        return State(
+            state.tick + taken,
+            SlabColumns(layout, result, rings if layout.rings.size else result),
+            state.fixed,
+        )

@@ -14,10 +14,16 @@ from cwsrkit.expr.graph import FALSE, Node
 from cwsrkit.expr.types import Domain
 from cwsrkit.program.program import Program
 
+_STAGES = ("scatter", "host")
+_ELSEWHERE = ("reduce", "part", *_STAGES)
+
 
 @dataclass
 class Loop:
-    """One pass. If it has `reductions`, its tiles are made of whole `blocks`."""
+    """One pass. If it has `reductions`, its tiles are made of whole `blocks`.
+
+    One with `stages`, which take whole arrays, has nothing else.
+    """
 
     domain: Domain
     blocks: Blocks | None = None
@@ -25,17 +31,27 @@ class Loop:
     kept: list[Node] = field(default_factory=list)
     reductions: list[Node] = field(default_factory=list)
     halts: list[Node] = field(default_factory=list)
+    stages: list[Node] = field(default_factory=list)
 
 
 def is_computed(node: Node) -> bool:
     """False of what a pass can read straight from memory or from its own code."""
-    return bool(node.args) and node.op != "reduce"
+    return bool(node.args) and node.op not in _ELSEWHERE
 
 
 def local_operands(node: Node) -> Sequence[Node]:
     """The operands that are computed in the same pass as this node."""
     operands = node.args[1:] if node.op == "gather" else node.args
     return [arg for arg in operands if arg.domain == node.domain and is_computed(arg)]
+
+
+def _home(node: Node) -> Domain:
+    """The domain of the pass that makes a node."""
+    if node.op == "part":
+        return _home(node.args[0])
+    if node.op in _STAGES:
+        return Domain("\U0010ffff", max(arg.domain.size for arg in node.args))
+    return node.args[0].domain if node.op == "reduce" else node.domain
 
 
 def _rank(domain: Domain) -> tuple[int, str]:
@@ -50,18 +66,19 @@ def loops_of(program: Program) -> list[Loop]:
     def level_after(source: Node, reader: Domain) -> int:
         if not source.args and source.op != "row":
             return 0
-        if source.op == "reduce":
-            return levels[source] + (_rank(source.args[0].domain) >= _rank(reader))
-        kept[source] = None
-        return levels[source] + (_rank(source.domain) >= _rank(reader))
+        if source.op not in _ELSEWHERE:
+            kept[source] = None
+        return levels[source] + (_rank(_home(source)) >= _rank(reader))
 
     def level_of(operand: Node, reader: Domain) -> int:
-        is_local = operand.domain == reader and operand.op != "reduce"
+        is_local = operand.domain == reader and operand.op not in _ELSEWHERE
         return levels[operand] if is_local else level_after(operand, reader)
 
     for node in program.nodes:
-        domain = node.args[0].domain if node.op == "reduce" else node.domain
-        level = 0
+        if node.op == "part":
+            levels[node] = levels[node.args[0]]
+            continue
+        domain, level = _home(node), 0
         for place, arg in enumerate(node.args):
             after = level_after if node.op == "gather" and not place else level_of
             level = max(level, after(arg, domain))
@@ -83,12 +100,20 @@ def loops_of(program: Program) -> list[Loop]:
     for node in program.nodes:
         if node.op == "reduce":
             loop_at(levels[node], node.args[0].domain, node.attr[1]).reductions.append(node)
+        elif node.op in _STAGES:
+            loop_at(levels[node], _home(node)).stages.append(node)
 
     # Nothing waits for the outputs, so they share their domain's last pass.
     halts = [node for node in (*program.checks, program.stop) if node is not FALSE]
-    probes = [node for node in program.probes if node not in kept and node.op not in ("column", "table", "reduce")]
+    probes = [
+        node
+        for node in program.probes
+        if node not in kept and node.op not in ("column", "table", *_ELSEWHERE)
+    ]
     last: dict[Domain, int] = {}
-    needs = [(level_of(node, node.domain), node.domain) for node in (*program.updates.values(), *halts, *probes)]
+    needs = [
+        (level_of(node, node.domain), node.domain) for node in (*program.updates.values(), *halts, *probes)
+    ]
     for level, domain in [*loops, *needs]:
         last[domain] = max(level, last.get(domain, 0))
     for name, node in program.updates.items():

@@ -12,14 +12,24 @@ from cwsrkit.expr.types import ONE, Array, Domain, DType
 
 # Kernels take whole strides of this many rows, so every array has room for them past its end.
 STRIDE = 32
+PADDING = 2 * STRIDE
 LINE = 64
 _PAGE = 4096
 # Long columns start this far apart within a page, so that one row of each does not fall in one cache set.
 _STAGGER = 9 * LINE
+_LONG = 4 * _PAGE
 _SPARE_SLABS = 2
 
-# What an address is relative to: the state read, the state written, the kernel's own data, a worker's tile.
-SOURCE, TARGET, LOCAL, SCRATCH = range(4)
+# What an address is relative to: the state read, the state written, the kernel's own data, the rings
+# (which are written in place), and a worker's tile.
+SOURCE, TARGET, LOCAL, RINGS, SCRATCH = range(5)
+
+
+def padded_bytes(dtype: DType, domain: Domain) -> int:
+    if domain is ONE:
+        return 8
+    length = (domain.size + PADDING) * dtype.itemsize
+    return length + ((_STAGGER - length) % _PAGE if length > _LONG else -length % LINE)
 
 
 class Arrangement:
@@ -27,22 +37,25 @@ class Arrangement:
 
     def __init__(self) -> None:
         self.size = 0
-        self.places: dict[Any, tuple[int, DType, Domain]] = {}
+        self.places: dict[Any, tuple[int, DType, Domain, int]] = {}
 
-    def place(self, key: Hashable, dtype: DType, domain: Domain) -> int:
+    def place(self, key: Hashable, dtype: DType, domain: Domain, slots: int = 0) -> int:
         if key not in self.places:
-            length = 8 if domain is ONE else (domain.size + 2 * STRIDE) * dtype.itemsize
-            if length > 4 * _PAGE:
+            length = padded_bytes(dtype, domain) * max(slots, 1)
+            if length > _LONG:
                 self.size += (len(self.places) * _STAGGER - self.size) % _PAGE
             elif domain is not ONE:
                 self.size += -self.size % LINE
-            self.places[key] = self.size, dtype, domain
-            self.size += length + -length % 8
+            self.places[key] = self.size, dtype, domain, slots
+            self.size += length
         return self.places[key][0]
 
     def view(self, memory: Array, key: Hashable) -> Array:
-        offset, dtype, domain = self.places[key]
-        return np.ndarray(domain.shape, dtype, memory, offset)
+        offset, dtype, domain, slots = self.places[key]
+        if not slots:
+            return np.ndarray(domain.shape, dtype, memory, offset)
+        strides = padded_bytes(dtype, domain), *[dtype.itemsize] * len(domain.shape)
+        return np.ndarray((slots, *domain.shape), dtype, memory, offset, strides)
 
 
 def aligned(size: int) -> Array:
@@ -75,37 +88,41 @@ class Slab:
 
 
 class StateLayout:
-    """Where the columns that a model's rules write lie in a slab."""
+    """Where the columns that a model's rules write lie: rings in one slab, and the others in another."""
 
     def __init__(self, updates: Mapping[str, Node]) -> None:
         self.updates = updates
-        self.arrangement = Arrangement()
+        self.columns, self.rings = Arrangement(), Arrangement()
         for name, node in updates.items():
-            self.arrangement.place(name, node.dtype, node.domain)
+            if node.op == "push":
+                self.rings.place(name, node.dtype, node.domain, node.attr.slots)
+            else:
+                self.columns.place(name, node.dtype, node.domain)
         self._spare: list[tuple[Array, int]] = []
+        self._spare_rings: list[tuple[Array, int]] = []
 
     def slab(self) -> Slab:
-        return Slab(self.arrangement.size, self._spare)
+        return Slab(self.columns.size, self._spare)
 
-    def fill(self, slab: Slab, columns: Mapping[str, Array]) -> None:
-        memory = np.asarray(slab)
-        for name in self.updates:
-            self.arrangement.view(memory, name)[...] = columns[name]
+    def ring_slab(self) -> Slab:
+        return Slab(self.rings.size, self._spare_rings)
 
 
 class SlabColumns(Mapping[str, Array]):
-    """The handle of a committed state. No kernel writes to its slab again while it lives."""
+    """The handle of a committed state. No kernel writes to its slabs again while it lives."""
 
-    __slots__ = ("arrangement", "slab", "updates")
+    __slots__ = ("layout", "rings", "slab")
 
-    def __init__(self, layout: StateLayout, slab: Slab) -> None:
-        self.updates, self.arrangement, self.slab = layout.updates, layout.arrangement, slab
+    def __init__(self, layout: StateLayout, slab: Slab, rings: Slab) -> None:
+        self.layout, self.slab, self.rings = layout, slab, rings
 
     def __getitem__(self, name: str) -> Array:
-        return self.arrangement.view(np.asarray(self.slab), name)
+        if name in self.layout.rings.places:
+            return self.layout.rings.view(np.asarray(self.rings), name)
+        return self.layout.columns.view(np.asarray(self.slab), name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.updates)
+        return iter(self.layout.updates)
 
     def __len__(self) -> int:
-        return len(self.updates)
+        return len(self.layout.updates)

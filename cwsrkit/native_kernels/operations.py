@@ -9,6 +9,7 @@ import numpy as np
 
 from cwsrkit.expr.graph import Routine
 from cwsrkit.expr.types import BOOL, FLOAT, WORD, DType
+from cwsrkit.native_kernels.memory import LINE
 
 _FLOAT_BINARY = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
 _FLOAT_INTRINSICS = {"abs": "fabs", "floor": "floor", "round": "rint", "sqrt": "sqrt"}
@@ -62,7 +63,10 @@ class Code:
             return Operand(scalar, dtype)
         vector = self.type(dtype)
         first = self.let(f"insertelement {vector} poison, {element(dtype)} {scalar}, i32 0")
-        return Operand(self.let(f"shufflevector {vector} {first}, {vector} poison, {self.lanes('i32')} zeroinitializer"), dtype)
+        return Operand(
+            self.let(f"shufflevector {vector} {first}, {vector} poison, {self.lanes('i32')} zeroinitializer"),
+            dtype,
+        )
 
     def read_scalar(self, pointer: str, dtype: DType) -> Operand:
         scalar = self.let(f"load {stored_element(dtype)}, ptr {pointer}")
@@ -71,12 +75,20 @@ class Code:
     def load(self, pointer: str, dtype: DType) -> Operand:
         kind = self.lanes(stored_element(dtype))
         value = self.let(f"load {kind}, ptr {pointer}, align {dtype.itemsize}")
-        return Operand(self.let(f"icmp ne {kind} {value}, zeroinitializer") if dtype == BOOL else value, dtype)
+        return Operand(
+            self.let(f"icmp ne {kind} {value}, zeroinitializer") if dtype == BOOL else value, dtype
+        )
 
     def store(self, pointer: str, value: Operand) -> None:
         kind = self.lanes(stored_element(value.dtype))
         text = self.let(f"zext {self.typed(value)} to {kind}") if value.dtype == BOOL else value.text
         self.lines.append(f"store {kind} {text}, ptr {pointer}, align {value.dtype.itemsize}")
+
+    def prefetch(self, pointer: str, dtype: DType) -> None:
+        self._declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        for offset in range(0, self.width * dtype.itemsize, LINE):
+            line = self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+            self.lines.append(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
 
     def _intrinsic(self, name: str, x: Operand, *flags: str) -> str:
         kind, suffix = self.type(x.dtype), "f64" if x.dtype == FLOAT else element(x.dtype)
@@ -88,7 +100,9 @@ class Code:
         sign = "u" if _is_unsigned(x.dtype) else "s"
         if x.dtype == FLOAT:
             # Rows that lowering has ruled out, or that are padding, may not fit.
-            return self.let(f"freeze {self.type(dtype)} {self.let(f'fptosi {self.typed(x)} to {self.type(dtype)}')}")
+            return self.let(
+                f"freeze {self.type(dtype)} {self.let(f'fptosi {self.typed(x)} to {self.type(dtype)}')}"
+            )
         if element(x.dtype) == element(dtype):
             return x.text
         widen = "zext" if sign == "u" else "sext"
@@ -115,7 +129,11 @@ class Code:
             case "not":
                 name, b = "xor", self.constant(-1, dtype)
             case "neg":
-                return self.let(f"fneg {self.typed(a)}" if is_float else f"sub {self.type(dtype)} zeroinitializer, {a.text}")
+                return self.let(
+                    f"fneg {self.typed(a)}"
+                    if is_float
+                    else f"sub {self.type(dtype)} zeroinitializer, {a.text}"
+                )
             case "abs" if not is_float:
                 return self._intrinsic("abs", a, "i1 false")
             case _ if op in _FLOAT_INTRINSICS:
@@ -123,7 +141,10 @@ class Code:
             case _ if is_float:
                 name = _FLOAT_BINARY[op]
             case "quot" | "rem":
-                name, b = f"{sign}{'div' if op == 'quot' else op}", self.apply("max", dtype, [b, self.constant(1, dtype)])
+                name, b = (
+                    f"{sign}{'div' if op == 'quot' else op}",
+                    self.apply("max", dtype, [b, self.constant(1, dtype)]),
+                )
             case "shr":
                 name = "lshr" if sign == "u" else "ashr"
             case _:
@@ -140,5 +161,9 @@ class Code:
             if node.op == "call":
                 values[node] = self.inline(node.attr, operands)
             elif node.op != "parameter":
-                values[node] = self.apply(node.op, node.dtype, operands) if operands else self.constant(node.attr, node.dtype)
+                values[node] = (
+                    self.apply(node.op, node.dtype, operands)
+                    if operands
+                    else self.constant(node.attr, node.dtype)
+                )
         return values[routine.body]

@@ -14,11 +14,14 @@ import numpy as np
 
 from cwsrkit.expr.graph import Node, postorder
 from cwsrkit.expr.types import INT, ONE, DType
+from cwsrkit.host_kernels.calling import address_of
 from cwsrkit.native_kernels.loops import Loop, is_computed, local_operands
-from cwsrkit.native_kernels.memory import SCRATCH
+from cwsrkit.native_kernels.memory import SCRATCH, SOURCE, TARGET, padded_bytes
 
 # A piece ends at the first quiet moment after `_USUAL` nodes. Longer ones run out of registers.
 _SHORTEST, _USUAL, _LONGEST = 12, 40, 72
+# A pass over this many rows no longer finds them in cache, and asks for the next tile as it works.
+_STREAMED_ROWS = 8192
 _ALONE = ("call", "gather", "reduce")
 
 Address = tuple[int, int]
@@ -34,7 +37,7 @@ class Instruction(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """`kind` is "scalar" or "vector", or else "gather" or "reduce", whose instructions only describe."""
+    """`kind` is "scalar" or "vector", or else one primitive, which its instructions only describe."""
 
     kind: str
     instructions: tuple[Instruction, ...]
@@ -53,6 +56,7 @@ class Places(NamedTuple):
     of_node: Callable[[Node], Address]
     of_update: Callable[[str], Address]
     of_edges: Callable[[Node], Address]
+    of_output: Callable[[Node, int], Address]
 
 
 def _operands(node: Node) -> list[Node]:
@@ -80,12 +84,14 @@ def _groups(loop: Loop, order: list[Node], uses: Counter[Node]) -> list[list[Nod
     groups: list[list[Node]] = []
     current: dict[Node, None] = {}
     waiting: list[list[Node]] = []
-    remaining, live = uses.copy(), set()
+    live: set[Node] = set()
+    remaining = uses.copy()
     updates = {node for _, node in loop.updates}
 
     def close() -> None:
         groups.extend([list(current), *waiting] if current else waiting)
-        current.clear(), waiting.clear(), live.clear()  # type: ignore[func-returns-value]
+        for collection in (current, waiting, live):
+            collection.clear()
 
     for node in order:
         operands = _operands(node)
@@ -117,7 +123,8 @@ class _Writer:
         self._loop, self._places, self._remaining = loop, places, uses
         self._outputs: dict[Node, list[Address]] = defaultdict(list)
         for name, node in loop.updates:
-            self._outputs[node].append(places.of_update(name))
+            if node.op != "push":
+                self._outputs[node].append(places.of_update(name))
         for node in loop.kept:
             self._outputs[node].append(places.of_node(node))
         self._halts = set(loop.halts)
@@ -152,9 +159,13 @@ class _Writer:
             if node.op == "literal":
                 return self._literal(node.attr)
             if node.op in ("const", "row"):
-                place = self._emit(node.op, node.dtype, (), node.attr.tobytes() if node.op == "const" else None)
+                place = self._emit(
+                    node.op, node.dtype, (), node.attr.tobytes() if node.op == "const" else None
+                )
             else:
-                place = self._access("scalar" if node.domain is ONE else "load", node.dtype, self._address(node))
+                place = self._access(
+                    "scalar" if node.domain is ONE else "load", node.dtype, self._address(node)
+                )
             self._values[node] = place
         return self._values[node]
 
@@ -168,6 +179,9 @@ class _Writer:
         for address in self._outputs.pop(node, ()):
             self._access("store", node.dtype, address, (self._value(node),))
             self._stored[node] = address
+            if address[0] == TARGET and node.domain.size >= _STREAMED_ROWS:
+                self._access("prefetch", node.dtype, (SOURCE, address[1]))
+                self._access("prefetch", node.dtype, address)
         if node in self._halts:
             self._halts.remove(node)
             self._emit("halt", node.dtype, (self._value(node),))
@@ -211,6 +225,11 @@ class _Writer:
             source, index = node.args
             bounds = self._value(index), self._literal(np.int64(source.domain.size - 1))
             place = self._access("pick", node.dtype, self._places.of_node(source), bounds)
+        elif node.op in ("slot", "push"):
+            ring, index, *value = node.args
+            length = self._literal(np.int64(padded_bytes(node.dtype, node.domain)))
+            args = self._value(index), length, *map(self._value, value)
+            place = self._access(node.op, node.dtype, self._places.of_node(ring), args)
         else:
             place = self._emit(node.op, node.dtype, tuple(map(self._value, node.args)), node.attr)
         self._values[node] = place
@@ -234,6 +253,24 @@ class _Writer:
             if not self._remaining[node] and node in self._stored and self._stored[node][0] == SCRATCH:
                 self._free.append(self._stored.pop(node)[1])
 
+    def stage(self, node: Node) -> None:
+        if node.op == "scatter":
+            for array in (*node.args, node):
+                self._access("array", array.dtype, self._places.of_node(array))
+            self._emit("fold", node.dtype, (), node.attr)
+            self._operands += [node.args[0].domain.size, node.domain.size]
+        else:
+            outputs = node.attr.outputs
+            addresses = [
+                *map(self._places.of_node, node.args),
+                *(self._places.of_output(node, n) for n in range(len(outputs))),
+            ]
+            for address, array in zip(addresses, [*node.args, *outputs], strict=True):
+                self._access("array", INT, address)
+                self._literal(np.int64(array.domain.size))
+            self._literal(np.int64(address_of(node.attr)))
+        self._close(node.op)
+
     def copy_the_rest(self) -> None:
         """Outputs that need no computing."""
         for node in [*self._outputs, *self._loop.halts]:
@@ -251,5 +288,7 @@ def pieces_of(loop: Loop, places: Places) -> tuple[list[Piece], int]:
     writer = _Writer(loop, places, uses)
     for group in groups:
         writer.write(group)
+    for node in loop.stages:
+        writer.stage(node)
     writer.copy_the_rest()
     return writer.pieces, writer.slots

@@ -11,9 +11,8 @@ from cwsrkit.native_kernels.loops import Loop
 from cwsrkit.native_kernels.memory import SCRATCH, STRIDE
 from cwsrkit.native_kernels.pieces import Piece
 
-import os
-_CACHE_BYTES = int(os.environ.get("CB", 32768))
-_FEWEST_ROWS, _MOST_ROWS = int(os.environ.get("FR",128)), int(os.environ.get("MR", 1024))
+_CACHE_BYTES = 32_768
+_FEWEST_ROWS, _MOST_ROWS = 64, 1024
 # In operations on one row each: a few microseconds, against a fraction of one to take a chunk.
 _CHUNK_WORK = 200_000
 
@@ -32,10 +31,15 @@ class Tiling(NamedTuple):
 
 def tiling(loop: Loop, pieces: list[Piece], slots: int) -> Tiling:
     size = loop.domain.size
-    if loop.domain is ONE:
+    if loop.domain is ONE or loop.stages:
         return Tiling(np.array([[0, 1, 0, 0, 1]]), 8, 1)
     code = [item for piece in pieces for item in piece.shape.instructions]
-    arrays = {operand for piece in pieces for operand in piece.operands if isinstance(operand, tuple) and operand[0] != SCRATCH}
+    arrays = {
+        operand
+        for piece in pieces
+        for operand in piece.operands
+        if isinstance(operand, tuple) and operand[0] != SCRATCH
+    }
     rows = _CACHE_BYTES // (4 * len(arrays) + 8 * slots) // STRIDE * STRIDE if arrays else _MOST_ROWS
     rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS)
     edges = np.append(np.arange(0, size, rows), size) if loop.blocks is None else loop.blocks.edges

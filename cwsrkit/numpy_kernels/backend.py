@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cwsrkit.numpy_kernels.evaluation import Evaluation
-from cwsrkit.program.program import Estimate, Program, Records, State, nbytes
+from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State, nbytes
 
 
 class NumpyKernel:
@@ -39,7 +39,7 @@ class NumpyBackend:
         widest = max((nbytes(node) for node in program.nodes if node.args), default=0)
         return Estimate(
             prepare_s=4e-6 * len(program.nodes),
-            tick_s=5e-6 + 6e-7 * size.operations + 6e-10 * size.elements,
+            tick_s=5e-6 + 6e-7 * size.operations + 4e-10 * size.elements + STAGE_ROW_S * size.stage_rows,
             memory=2 * size.written_bytes + outputs + 8 * widest,
         )
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.expr.blocks import fold_padded
+from cwsrkit.expr.blocks import fold_padded, identity
 from cwsrkit.expr.graph import Node, Routine, ordered
 from cwsrkit.expr.primitives import PRIMITIVES
 from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import Array
+from cwsrkit.host_kernels.calling import call
 from cwsrkit.program.program import State
 
 # A routine makes many passes over its operands, which is several times faster while they stay in cache.
@@ -39,6 +40,20 @@ def _call_on(body: Evaluation, args: Sequence[Any]) -> Any:
     return body.compute(lambda leaf: args[leaf.attr])[0]
 
 
+def _push(ring: Array, index: Any, value: Any) -> Array:
+    ring = ring.copy()
+    ring[index] = value
+    return ring
+
+
+def _scatter(node: Node, values: Any, index: Any) -> Array:
+    values, index, size = np.atleast_1d(values), np.atleast_1d(index), node.domain.size
+    totals = np.full(size + 1, identity(node.attr, node.dtype), node.dtype)
+    fold = {"add": np.add, "min": np.minimum, "max": np.maximum}[node.attr]
+    fold.at(totals, np.minimum(index.view(np.uint32), size), values)
+    return totals[:size].reshape(node.domain.shape)
+
+
 def _operation(node: Node) -> Callable[..., Any]:
     match node.op:
         case "convert":
@@ -54,6 +69,16 @@ def _operation(node: Node) -> Callable[..., Any]:
             return lambda x: fold_padded(np, fold, x, blocks.padded).reshape(node.domain.shape)
         case "call":
             return functools.partial(_call, node)
+        case "slot":
+            return lambda ring, index: ring[index]
+        case "push":
+            return _push
+        case "scatter":
+            return functools.partial(_scatter, node)
+        case "host":
+            return lambda *args: call(node.attr, args)
+        case "part":
+            return lambda outputs: outputs[node.attr]
         case "row":
             return lambda: np.arange(node.domain.size, dtype=node.dtype)
     return functools.partial(PRIMITIVES[node.op].apply, np)
@@ -75,7 +100,7 @@ class Evaluation:
         for place, node in enumerate(nodes):
             if node.op in ("const", "literal", "table"):
                 self._known[place] = node.attr.values if node.op == "table" else node.attr
-            elif node.op in ("column", "tick", "parameter"):
+            elif node.op in ("column", "ring", "tick", "parameter"):
                 self._leaves.append((place, node))
             else:
                 spent = {arg for arg in node.args if last_user.get(arg) is node and arg.args}
@@ -96,6 +121,8 @@ class Evaluation:
     def __call__(self, state: State) -> list[Array]:
         def leaf_value(leaf: Node) -> Any:
             # A NumPy scalar is several times faster to work with than an array of no dimensions.
+            if leaf.op == "ring":
+                return state.column(leaf.attr.name)
             return np.int64(state.tick) if leaf.op == "tick" else state.column(leaf.attr)[()]
 
         with FlushToZero(), np.errstate(all="ignore"):

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from cwsrkit.expr.graph import FALSE, Node, ordered
+from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
+
+# A guess at what a host stage takes for each row, on any route.
+STAGE_ROW_S = 5e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +40,24 @@ class Program:
 
     @functools.cached_property
     def size(self) -> Size:
-        operations = elements = other_bytes = 0
+        operations = elements = other_bytes = stage_rows = 0
         distinct: dict[object, int] = {}
         for node in self.nodes:
-            if node.args:
+            if node.op == "host":
+                stage_rows += max(arg.domain.size for arg in node.args)
+                other_bytes += sum(map(nbytes, node.args)) + sum(
+                    o.dtype.itemsize * o.domain.size for o in node.attr.outputs
+                )
+            elif node.args:
                 count = node.attr.length if node.op == "call" else 1
-                rows = node.args[0].domain.size if node.op == "reduce" else node.domain.size
+                rows = node.args[0].domain.size if node.op in ("reduce", "scatter") else node.domain.size
                 operations += count
                 elements += count * rows
                 distinct[node.attr if node.op == "call" else node] = count
             elif node.op == "table" or (node.op == "column" and node.attr not in self.updates):
                 other_bytes += nbytes(node)
         written_bytes = sum(map(nbytes, self.updates.values()))
-        return Size(operations, sum(distinct.values()), elements, written_bytes, other_bytes)
+        return Size(operations, sum(distinct.values()), elements, written_bytes, other_bytes, stage_rows)
 
 
 class Size(NamedTuple):
@@ -59,10 +69,11 @@ class Size(NamedTuple):
     elements: int
     written_bytes: int
     other_bytes: int
+    stage_rows: int
 
 
 def nbytes(node: Node) -> int:
-    return node.domain.size * node.dtype.itemsize
+    return math.prod(shape_of(node)) * node.dtype.itemsize
 
 
 class State(NamedTuple):

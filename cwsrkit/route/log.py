@@ -12,9 +12,16 @@ from cwsrkit.route.proposal import Plan
 _DECISIONS_KEPT = 10_000
 _DECISIONS_TOLD = 12
 _COLUMNS = {
-    "tick": int, "ticks": int, "route": str, "reason": str, "switched": bool,
+    "tick": int,
+    "ticks": int,
+    "route": str,
+    "reason": str,
+    "switched": bool,
     **dict.fromkeys(["switch_cost_s", "predicted_s", "actual_s", "overhead_s"], float),
-    "evidence": str, "memory_bytes": int, "candidates": object, "rejections": object,
+    "evidence": str,
+    "memory_bytes": int,
+    "candidates": object,
+    "rejections": object,
 }
 
 
@@ -44,8 +51,8 @@ class Decision:
         verb = "switched to" if self.switched else "ran on"
         return (
             f"Ticks {self.tick:,} to {self.tick + self.ticks:,} {verb} {self.plan.choice.route}: "
-            f"{self.plan.reason}. Preparing took {self.switch_cost_s:.3g} s and running {self.actual_s:.3g} s "
-            f"({self.predicted_s:.3g} s predicted)."
+            f"{self.plan.reason}. Preparing took {self.switch_cost_s:.3g} s and running "
+            f"{self.actual_s:.3g} s ({self.predicted_s:.3g} s predicted)."
         )
 
 

@@ -13,7 +13,7 @@ import xarray as xr
 from cwsrkit.expr.graph import FALSE, Node, select, spread
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT, Kind
-from cwsrkit.fields.labelled import scale_dataset, tick_coordinates
+from cwsrkit.fields.labelled import ScaleTree, scale_dataset, tick_coordinates
 from cwsrkit.model.declarations import Quantity, ScaleDeclaration
 from cwsrkit.model.values import Value
 from cwsrkit.program.lowering import Lowered
@@ -98,10 +98,10 @@ def tree(
             f"Large micro fields were not recorded. Get them with world.history({left_out[0].name!r})."
         )
     if not scales:
-        return xr.DataTree(xr.Dataset(attrs=attrs))
+        return ScaleTree(xr.Dataset(attrs=attrs))
     when = tick_coordinates(lowered.clock, ticks)
     children = {
-        name: xr.DataTree(scale_dataset(lowered.reader.layout(name), when, fields))
+        name: ScaleTree(scale_dataset(lowered.reader.layout(name), when, fields))
         for name, fields in scales.items()
     }
-    return xr.DataTree(xr.Dataset(attrs=attrs), children)
+    return ScaleTree(xr.Dataset(attrs=attrs), children)

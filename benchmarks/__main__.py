@@ -1,0 +1,30 @@
+"""`python -m benchmarks [group ...]` prints a Markdown table. Run nothing else meanwhile."""
+
+import argparse
+import os
+import platform
+
+import jax
+
+from benchmarks import everyday, rules, scales
+from benchmarks.harness import Row
+
+GROUPS = {
+    group.__name__: group
+    for group in (
+        *(rules.small, rules.rules, rules.large, rules.memory, rules.other_sizes, rules.edit, scales.scales),
+        *(everyday.auto, everyday.cold, everyday.steps, everyday.drought, everyday.questions),
+    )
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(GROUPS)}")
+chosen = parser.parse_args().groups or list(GROUPS)
+if unknown := set(chosen) - set(GROUPS):
+    parser.error(f"there is no group {min(unknown)!r}")
+jax.config.update("jax_enable_x64", True)
+print(f"Python {platform.python_version()}, JAX {jax.__version__}, {os.cpu_count()} cores\n")
+print(Row("Workload", "cwsrkit", "Baseline", "Result", "Target"), Row(*["---"] * 5), sep="\n")
+for name in chosen:
+    for row in GROUPS[name]():
+        print(row, flush=True)

@@ -1,0 +1,79 @@
+"""What a user waits for: starting up, single steps, the drought on each route, and questions."""
+
+import subprocess
+import sys
+
+import cwsrkit as ck
+from benchmarks import rule_sets, scales
+from benchmarks.harness import Row, duration, limit, race, seconds
+
+_FIRST_TICK = """
+import cwsrkit as ck
+m = ck.Model()
+x = m.micro("nodes", 100).field("x", ck.uniform(0, 1))
+m.when("grow", x < 0.5, x.add(0.1))
+ck.World(m).step()
+"""
+
+
+def cold():
+    def process(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    ours, theirs = race(process(_FIRST_TICK), process("import xarray"))
+    yield limit(
+        "Import and first tick, cold", duration(ours), f"import xarray {duration(theirs)}", ours / theirs, 2
+    )
+
+
+def steps():
+    world = ck.World(rule_sets.model(*rule_sets.problem(1000, 16, 10)), seed=0)
+    (each,) = race(lambda: [world.step() for _ in range(10_000)]) / 10_000
+    yield Row("`step()` on 1,000 nodes, 10 rules", duration(each), "", "")
+    (each,) = race(lambda: [world.run(10) for _ in range(100)]) / 100
+    yield Row("`run(10)` of the same, recording every field", duration(each), "", "")
+
+
+def drought():
+    m, digests = ck.models.drought(farms=100_000), set()
+    for route in ("auto", "numpy", "simd", "threads", "jax"):
+        world = ck.World(m, seed=1, route=route)
+        taken, log = seconds(lambda world=world: world.run(1461)), world.router.log
+        digests.add(world.digest())
+        title = f"Drought, 100,000 farms, 1,461 days, on `{route}`"
+        yield Row(
+            title,
+            f"{duration(taken)}, of which {duration(log.switch_cost_s.sum())} to prepare",
+            "",
+            f"digest {world.digest()[:8]}",
+        )
+    assert len(digests) == 1, "the routes disagree"
+
+
+def questions():
+    world = ck.World(ck.models.drought(farms=100_000), seed=1)
+    world.run(1461)
+    slowest = max(seconds(lambda t=t: world.why("irrigate", farms=17, tick=t)) for t in range(1460, 0, -97))
+    yield Row("`why` on the same, the slowest of 16 ticks", duration(slowest), "", "", "under 1 s")
+    yield Row(
+        "`contributions` of all days", duration(seconds(lambda: world.contributions("farms.soil"))), "", ""
+    )
+    yield Row("`firings` of all days", duration(seconds(world.firings)), "", "")
+
+
+def auto():
+    workloads = {
+        "1,000 nodes, 10 rules": (rule_sets.model(*rule_sets.problem(1000, 16, 10)), 100_000),
+        "100,000 nodes, 100 rules": (rule_sets.model(*rule_sets.problem(100_000, 16, 100)), 600),
+        "three scales, 1,000,000 people": (scales.model(1_000_000, 100), 400),
+    }
+    for title, (m, ticks) in workloads.items():
+        worlds = [ck.World(m, seed=0, route=route) for route in ("auto", "simd", "threads")]
+        runs = [lambda world=world, ticks=ticks: world.run(ticks, record=[]) for world in worlds]
+        race(*runs, repeats=1)
+        ours, *fixed = race(*runs) / ticks
+        log = worlds[0].router.log
+        share = f"{duration(ours)}, {log.overhead_s.sum() / log.actual_s.sum():.2%} of it planning"
+        yield limit(
+            f"`auto` on {title}", share, f"best fixed route {duration(min(fixed))}", ours / min(fixed), 1.1
+        )

@@ -1,0 +1,1 @@
+"""Host stages: irregular work, written once as plain Python that numba can compile."""

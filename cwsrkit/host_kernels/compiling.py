@@ -1,0 +1,50 @@
+"""Stages as C functions of one pointer, cached on disk."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import intrinsic, overload, register_jitable
+
+from cwsrkit.host_kernels.table import view
+
+# Stages allocate nothing, so they need no reference counts, and they raise nothing.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+
+
+@intrinsic
+def _pointer(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(types.int64), generate
+
+
+@overload(view, jit_options=OPTIONS, strict=False)
+def _compiled_view(table: Any, place: Any, dtype: Any) -> Any:
+    return lambda table, place, dtype: numba.carray(_pointer(table[2 * place]), table[2 * place + 1], dtype)
+
+
+@functools.cache
+def _with_helpers(function: Callable[..., Any]) -> None:
+    for name in function.__code__.co_names:
+        helper = function.__globals__.get(name)
+        if inspect.isfunction(helper) and helper is not view:
+            _register(helper)
+
+
+@functools.cache
+def _register(helper: Callable[..., Any]) -> None:
+    register_jitable(forceinline=True, **OPTIONS)(helper)
+    _with_helpers(helper)
+
+
+@functools.cache
+def compiled(function: Callable[[Any], None]) -> Any:
+    _with_helpers(function)
+    return numba.cfunc(types.void(types.CPointer(types.int64)), cache=True, **OPTIONS)(function)
