@@ -13,7 +13,11 @@ import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
-from cwsrkit.explain import history, tallies, why
+from cwsrkit.explain import chains, comparison, deviations, history, tallies, why
+from cwsrkit.explain.chains import CausalChain
+from cwsrkit.explain.comparison import Comparison
+from cwsrkit.explain.deviations import DeviationTrace
+from cwsrkit.explain.evolution_log import evolution_log
 from cwsrkit.explain.moments import past_tick
 from cwsrkit.expr.random import SEED
 from cwsrkit.model import overview
@@ -21,21 +25,45 @@ from cwsrkit.model.declarations import ParamDeclaration
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
 from cwsrkit.model.page import Page, Shown
-from cwsrkit.numpy_kernels.evaluation import evaluate
-from cwsrkit.program.lowering import lower
+from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.route.router import Router
-from cwsrkit.runtime import results, running
+from cwsrkit.runtime import experience, results, running
 from cwsrkit.runtime.backends import router_for
-from cwsrkit.runtime.changes import Change, parameter_change, requested_change, seed_change
+from cwsrkit.runtime.changes import Change, Update, parameter_change, requested_change, seed_change
 from cwsrkit.runtime.checkpoints import Checkpoints
+from cwsrkit.runtime.diagnosis import refuse_broken_start
 from cwsrkit.runtime.digest import digest
-from cwsrkit.runtime.first_state import first_state
+from cwsrkit.runtime.evolution import Evolution
+from cwsrkit.runtime.moment import completed
+from cwsrkit.runtime.player import Player
 from cwsrkit.runtime.timeline import Timeline
 
 
 def _by_hash(seed: int | None) -> dict[int, int]:
     """The state holds only a hash of its seed, and a branch may go back to before a change of seed."""
     return {} if seed is None else {seed_change(seed).values.item(): seed}
+
+
+def _overrides(lowered: Lowered, params: Mapping[Any, Any] | None, seed: int | None) -> list[Change]:
+    if not isinstance(params, Mapping | pd.Series | None):
+        raise ModelError(f"params= takes a dict from names to values, not {repr(params)[:60]}.")
+    changes = [parameter_change(lowered, *item) for item in ({} if params is None else params).items()]
+    return changes if seed is None else [*changes, seed_change(seed)]
+
+
+def _checked_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise ModelError(
+            f"a World needs a ck.Model, not {repr(model)[:60]}. Call a gallery model: drought()."
+        )
+    return model
+
+
+def compare(a: World, b: World) -> Comparison:
+    """Where two worlds first part, and through which rule. It looks at the stored fields that they share."""
+    if not (isinstance(a, World) and isinstance(b, World)):
+        raise ModelError("ck.compare takes two Worlds, such as a world and a branch of it.")
+    return comparison.compare(a._timeline, b._timeline)
 
 
 class World(Shown):
@@ -57,35 +85,28 @@ class World(Shown):
         route: str | Router = "auto",
         history_mb: float = 256,
     ) -> None:
-        if not isinstance(model, Model):
-            raise ModelError(
-                f"a World needs a ck.Model, not {repr(model)[:60]}. Call a gallery model: drought()."
-            )
         if not (isinstance(history_mb, int | float) and 0 <= history_mb < 1e12):
             raise ModelError(f"history_mb= must be a number of megabytes, 0 or more, not {history_mb!r}.")
         router = router_for(route)
-        self.model = model
+        self.model = _checked_model(model)
         seed = secrets.randbelow(10**9) if seed is None else seed
         self._seeds = _by_hash(seed)
-        self._lowered = lowered = lower(model.snapshot())
-        settings = {item.name: item.value for item in lowered.catalogue.all(ParamDeclaration)}
-        settings |= {change.name: change.values for change in self._overrides(params, seed)}
-        origin = first_state(lowered, settings)
-        checkpoints = Checkpoints([origin], int(history_mb * 1e6), lowered.plain.size.written_bytes)
-        self._adopt(Timeline(lowered, router, checkpoints, []))
+        lowered = lower(model.snapshot())
+        origin = completed(
+            lowered, {change.name: change.values for change in _overrides(lowered, params, seed)}
+        )
+        refuse_broken_start(origin)
+        self._adopt(Timeline(router, Checkpoints([origin], int(history_mb * 1e6)), [], Evolution()))
 
     def _adopt(self, timeline: Timeline) -> None:
         self._timeline = timeline
         self._running = threading.RLock()
-        self._model_seen: object = self._lowered.catalogue
+        self._player: Player | None = None
+        self._model_seen: object = self.model._snapshot
 
-    def _overrides(self, params: Mapping[Any, Any] | None, seed: int | None) -> list[Change]:
-        if not isinstance(params, Mapping | pd.Series | None):
-            raise ModelError(f"params= takes a dict from names to values, not {repr(params)[:60]}.")
-        changes = [
-            parameter_change(self._lowered, *item) for item in ({} if params is None else params).items()
-        ]
-        return changes if seed is None else [*changes, seed_change(seed)]
+    @property
+    def _lowered(self) -> Lowered:
+        return self._timeline.lowered
 
     @property
     def tick(self) -> int:
@@ -102,19 +123,20 @@ class World(Shown):
     @property
     def params(self) -> dict[str, Any]:
         """Each parameter's present value. Change one with `set`."""
-        fixed = self._timeline.state.fixed
-        return {item.name: fixed[item.name].item() for item in self._lowered.catalogue.all(ParamDeclaration)}
+        lowered, state = self._timeline.now
+        values = {
+            item: state.fixed[item.name].reshape(item.value.shape).tolist()
+            for item in lowered.catalogue.all(ParamDeclaration)
+        }
+        return {
+            item.name: dict(zip(item.labels, value, strict=True)) if item.labels else value
+            for item, value in values.items()
+        }
 
     @property
     def state(self) -> xr.DataTree:
         """Every field now, with a Dataset for each scale. It is a read-only snapshot."""
-        state, probes = (
-            self._timeline.state,
-            results.field_probes(self._lowered, self._lowered.quantities.values()),
-        )
-        nodes = results.flat(probes)
-        values = dict(zip(nodes, evaluate(nodes, state), strict=True))
-        return results.tree(self._lowered, probes, values, state.tick, self._attrs)
+        return results.state_tree(self._timeline.now, self._attrs)
 
     @property
     def _attrs(self) -> dict[str, Any]:
@@ -125,7 +147,7 @@ class World(Shown):
             self._model_seen = None
             warnings.warn(
                 f"model {self.model.name!r} has been edited since this World was made, and the World "
-                f"still runs it as it was. Make a new ck.World to run the edits.",
+                f"still runs it as it was. Take the edits with world.update(m), or make a new World.",
                 stacklevel=3,
             )
 
@@ -168,7 +190,7 @@ class World(Shown):
 
     def digest(self) -> str:
         """A hash of the model, the tick, the seed, the parameters and every stored field."""
-        return digest(self._lowered.catalogue, self._timeline.state)
+        return digest(self._timeline.now)
 
     def branch(
         self,
@@ -183,22 +205,82 @@ class World(Shown):
         It meets the later outside changes again, except those to what it overrides, or none if not `replay`.
         """
         tick = self.tick if tick is None else past_tick(self._lowered.clock, tick, self.tick)
-        overrides = self._overrides(params, seed)
-        timeline = self._timeline.fork(tick, self.router.fresh({}))
-        dropped = {change.name for change in overrides}
-        timeline.changes = [
-            (when, change)
-            for when, change in timeline.changes
-            if when <= tick or (replay and change.name not in dropped)
-        ]
-        timeline.change(overrides)
+        dropped = (
+            {getattr(name, "name", name) for name in (() if params is None else dict(params))}
+            if isinstance(params, Mapping | pd.Series)
+            else set()
+        )
+        dropped |= set() if seed is None else {SEED.attr}
+        timeline = self._timeline.fork(
+            tick, lambda change: replay and change.name not in dropped, Evolution()
+        )
+        timeline.change(_overrides(timeline.lowered, params, seed))
         other = copy.copy(self)
         other._seeds = self._seeds | _by_hash(seed)
         other._adopt(timeline)
+        other._model_seen = self._model_seen
         return other
 
+    def reset(self) -> None:
+        """Go back to tick 0, and forget all that came later, updates included."""
+        self.pause()
+        with self._running:
+            self._timeline = self._timeline.fork(0, lambda change: False, Evolution())
+
+    def update(self, model: Model | None = None) -> None:
+        """Run an edited model (by default, this world's own as it now is) from here on, and keep the state.
+
+        New fields take their first values. It is logged like any outside change, so the past keeps its rules.
+        """
+        model = self.model if model is None else _checked_model(model)
+        self._timeline.update(Update(model.snapshot()))
+        self.model, self._model_seen = model, model.snapshot()
+
+    @property
+    def _clock(self) -> Player:
+        def take(most: int) -> int:
+            with self._running:
+                return running.take_batch(self._timeline, most)
+
+        self._player = self._player or Player(take, self._lowered.clock.dt)
+        return self._player
+
+    def play(self, speed: float | None = None, *, ticks: Any = None) -> None:
+        """Run in the background, in real time, until paused, out of input or `ticks` further on.
+
+        `speed` is model time for each second (1 at first), and `math.inf` is as fast as possible.
+        A tick that fails stops the clock, and the next `pause`, `wait` or `play` raises its error.
+        """
+        self._warn_if_edited()
+        self.speed = self.speed if speed is None else speed
+        self._clock.play(None if ticks is None else self._lowered.clock.ticks(ticks, "ticks="))
+
+    def pause(self) -> None:
+        """Stop the real-time clock, at a whole tick."""
+        self._clock.pause()
+
+    def resume(self) -> None:
+        self.play()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Wait until the real-time clock stops, or for `timeout` seconds."""
+        self._clock.wait(timeout)
+
+    @property
+    def playing(self) -> bool:
+        return self._clock.is_playing
+
+    @property
+    def speed(self) -> float:
+        """Of the real-time clock. It can be changed while the world plays."""
+        return self._clock.speed
+
+    @speed.setter
+    def speed(self, speed: float) -> None:
+        self._clock.speed = speed
+
     def history(self, name: Any, /, tick: Any = None, **selection: Any) -> xr.DataArray:
-        """A field or parameter at one past tick, a slice of them (with both ends) or all, recorded or not."""
+        """A field, parameter, watch or expression at one past tick, a slice of them (with both ends) or all, recorded or not."""
         return history.history(self._timeline, name, tick, selection)
 
     def why(self, name: Any, /, tick: Any = None, **selection: Any) -> Any:
@@ -219,6 +301,55 @@ class World(Shown):
     def firings(self, tick: Any = None, **selection: Any) -> xr.DataArray:
         """At how many entities each rule fired, with its `last_firing` and `effectiveness` as coordinates."""
         return tallies.firings(self._timeline, tick, selection)
+
+    def causal_chain(self, name: Any, /, tick: Any = None, depth: int = 8, **selection: Any) -> CausalChain:
+        """The strongest contributor to a field's value at one entity, then to what that read, back in time."""
+        return chains.causal_chain(self._timeline, name, tick, depth, selection)
+
+    def deviation_trace(
+        self, name: Any, /, tick: Any = None, depth: int = 8, **selection: Any
+    ) -> DeviationTrace:
+        """A watch's history, spread and root cause, at one entity: by default its most intense."""
+        return deviations.deviation_trace(self._timeline, name, tick, depth, selection)
+
+    @property
+    def deviations(self) -> pd.DataFrame:
+        """The deviations now, the most urgent first. Each watch's most intense one has its `root_cause`."""
+        return deviations.deviations(self._timeline)
+
+    @property
+    def alarms(self) -> pd.DataFrame:
+        """Every alarm so far, with its `source` rule. `count` entities raised it, of which `entity` was worst."""
+        return deviations.alarms(self._timeline)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Every event so far, by the tick of the step that emitted it, with the `count` of entities that did."""
+        return tallies.events(self._timeline)
+
+    @property
+    def evolution_log(self) -> pd.DataFrame:
+        """Every proposal of evolution, with its `shadow` result and whether it was applied or rolled back."""
+        return evolution_log(self._timeline)
+
+    @property
+    def experience(self) -> pd.DataFrame:
+        """What each watch learnt when its deviation last converged."""
+        return experience.library(self._timeline.now)
+
+    def search_experience(self, keywords: str) -> pd.DataFrame:
+        """The experiences that mention every word, the most effective first."""
+        return experience.search(self.experience, str(keywords))
+
+    def export_experience(self) -> str:
+        """The experience library, as JSON."""
+        return experience.to_json(self.experience)
+
+    def import_experience(self, text: str) -> list[str]:
+        """Enter the experiences in some JSON that name this model's watches, and say which those were."""
+        entries = experience.from_json(text, self._timeline.now)
+        self._timeline.change([change for changes in entries.values() for change in changes])
+        return list(entries)
 
     def dashboard(self, **options: Any) -> Any:
         """A Panel view of the run so far: a tick slider, rule contributions, routes and switching cost."""

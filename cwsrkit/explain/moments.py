@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.clock import Clock
+
+STEPS = "steps have started from"
 
 
 def past_tick(clock: Clock, moment: Any, last: int, what: str = "the world has") -> int:
@@ -31,3 +34,9 @@ def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has
 def as_asked(answer: xr.DataArray, moments: Any) -> xr.DataArray:
     """One tick drops the dimension, as in `sel`."""
     return answer if moments is None or isinstance(moments, slice) else answer.isel(tick=0)
+
+
+def with_dates(frame: pd.DataFrame, clock: Clock) -> pd.DataFrame:
+    if clock.start is not None:
+        frame.insert(1, "time", clock.dates(frame["tick"].to_numpy()))
+    return frame

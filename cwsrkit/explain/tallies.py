@@ -1,4 +1,4 @@
-"""What the rules did at each step: their contributions to a field, and their firings."""
+"""What the rules did at each step: their contributions to a field, their firings and their events."""
 
 from __future__ import annotations
 
@@ -6,24 +6,27 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
-from cwsrkit.explain.moments import as_asked, past_ticks
+from cwsrkit.explain.moments import STEPS, as_asked, past_ticks, with_dates
 from cwsrkit.expr import graph
 from cwsrkit.expr.graph import FALSE, TRUE, Node, convert, select
-from cwsrkit.expr.types import BOOL, FLOAT, INT, Array
+from cwsrkit.expr.types import BOOL, FLOAT, INT
 from cwsrkit.fields.labelled import tick_coordinates
 from cwsrkit.fields.layout import WHOLE, Layout
-from cwsrkit.model.aggregates import count_up
+from cwsrkit.fields.reach import Reach
 from cwsrkit.model.declarations import FieldDeclaration
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.state_engine import Merge
+from cwsrkit.runtime.changes import Update
+from cwsrkit.runtime.recorder import series
 from cwsrkit.runtime.results import attributes
 from cwsrkit.runtime.timeline import Timeline
 
 CLAMP, OUTSIDE = "(clamp)", "(outside)"
-_STEPS = "steps have started from"
+Measure = Callable[[Node], Node]
 
 
 def _chosen(scale: Layout, selection: Mapping[str, Any]) -> Node:
@@ -45,106 +48,157 @@ def stored_field(lowered: Lowered, name: Any) -> FieldDeclaration:
     return source
 
 
-def _causes(merge: Merge, measure: Callable[[Node], Node]) -> dict[str, Node]:
-    """At each entity, how far each cause moved the measure of a field."""
+def as_number(x: Node) -> Node:
+    return x if x.dtype == FLOAT else convert(x, INT)
+
+
+def moves(merge: Merge, measure: Measure = as_number) -> dict[str, Node]:
+    """At each entity, how far each rule and constraint moved the measure of a field."""
     causes: dict[str, Node] = {}
     for effect in merge.effects:
-        moved, name = (
-            select(effect.applied, measure(effect.after) - measure(effect.before), 0),
-            effect.rule.name,
-        )
-        causes[name] = causes[name] + moved if name in causes else moved
-    if merge.new is not merge.unclamped:
-        causes[CLAMP] = measure(merge.new) - measure(merge.unclamped)
+        moved = select(effect.applied, measure(effect.after) - measure(effect.before), 0)
+        causes[effect.cause] = causes[effect.cause] + moved if effect.cause in causes else moved
     return causes
 
 
-def _measures(field: FieldDeclaration) -> list[Callable[[Node], Node]]:
+def _measures(field: FieldDeclaration) -> dict[str, Measure]:
     """What is totalled: a number itself, or the count of True, or of each value of a category."""
-    if field.kind.values:
-        return [lambda x, code=code: convert(x.eq(code), INT) for code in range(len(field.kind.values))]  # type: ignore[misc]
-    return [lambda x: x if x.dtype == FLOAT else convert(x, INT)]
+    if not field.kind.values:
+        return {"": as_number}
+    return {
+        value: lambda x, code=code: convert(x.eq(code), INT) for code, value in enumerate(field.kind.values)
+    }  # type: ignore[misc]
 
 
 def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
-    lowered = timeline.lowered
-    field = stored_field(lowered, name)
-    scale, merge = lowered.reader.layout(field.scale), lowered.merge_of(field.name)
-    steps = past_ticks(lowered.clock, moments, timeline.state.tick - 1, _STEPS)
-    chosen = _chosen(scale, selection)
+    latest, now = timeline.now
+    field = stored_field(latest, name)
+    if field.kind.target:
+        raise ModelError(
+            f"{field.title} is a pointer, and has no total. Ask world.why about it, or see world.firings()."
+        )
+    latest.reader.layout(field.scale).select(selection)
+    steps = past_ticks(latest.clock, moments, now.tick - 1, STEPS)
     is_changed = any(
-        change.name == field.name and 0 < tick <= timeline.state.tick for tick, change in timeline.changes
+        c.name == field.name or isinstance(c, Update) for _, c in timeline.changes_between(1, now.tick)
     )
 
-    def total(x: Node) -> Node:
-        return scale.up("add", select(chosen, x, 0), WHOLE)
+    def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
+        declared = lowered.quantities.get(field.name)
+        if not isinstance(declared, FieldDeclaration):
+            return {}
+        scale, merge, found = lowered.reader.layout(field.scale), lowered.merge_of(field.name), {}
+        chosen = _chosen(scale, selection)
+        for value, measure in _measures(declared).items():
+            causes = moves(merge, measure)
+            if merge.new is not merge.unclamped:
+                causes[CLAMP] = measure(merge.new) - measure(merge.unclamped)
+            if is_changed:
+                causes |= {"#old": measure(merge.old), "#new": measure(merge.new)}
+            found |= {
+                (value, cause): scale.up("add", select(chosen, x, 0), WHOLE) for cause, x in causes.items()
+            }
+        return found
 
-    tallies = [
-        {cause: total(x) for cause, x in _causes(merge, measure).items()} for measure in _measures(field)
-    ]
-    ends = [
-        (total(measure(merge.old)), total(measure(merge.new))) for measure in _measures(field) if is_changed
-    ]
-    nodes = [
-        *(node for tally in tallies for node in tally.values()),
-        *(node for pair in ends for node in pair),
-    ]
-    found = timeline.observe(nodes, range(steps[0], steps[-1] + 2) if steps else range(0))
-    columns: list[list[Array]] = [[found[node][:-1] for node in tally.values()] for tally in tallies]
-    for column, (old, new) in zip(columns, ends, strict=False):
+    segments = timeline.observe(probes, range(steps[0], steps[-1] + 2) if steps else range(0))
+    met = dict.fromkeys(cause for segment in segments for _, cause in segment.values if cause[0] != "#")
+    causes, measures = sorted(met, key=lambda cause: cause == CLAMP), list(_measures(field))
+    columns = [[series(segments, (value, cause))[:-1] for cause in causes] for value in measures]
+    for column, value in zip(columns, measures if is_changed else (), strict=False):
         # The next tick starts from what the rules left, unless something else stepped in.
-        column.append(found[old][1:] - found[new][:-1])
-    causes = [*tallies[0], *[OUTSIDE] * is_changed]
+        column.append(series(segments, (value, "#old"))[1:] - series(segments, (value, "#new"))[:-1])
+    causes += [OUTSIDE] * is_changed
     length = steps[-1] + 1 - steps[0] if steps else 0
-    values: Array = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
+    values = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
     answer = xr.DataArray(values, dims=("tick", "cause", "value"), name=field.name, attrs=attributes(field))
-    answer = answer.assign_coords(tick_coordinates(lowered.clock, steps)).assign_coords(
+    answer = answer.assign_coords(tick_coordinates(latest.clock, steps)).assign_coords(
         cause=np.array(causes, str)
     )
-    answer = (
-        answer.assign_coords(value=list(field.kind.values)) if field.kind.values else answer.isel(value=0)
+    return as_asked(
+        answer.assign_coords(value=measures) if field.kind.values else answer.isel(value=0), moments
     )
-    return as_asked(answer, moments)
 
 
 def _changed_something(lowered: Lowered) -> dict[str, Node]:
-    """For each rule, where one of its writes moved a value that did not end where it began."""
+    """For each rule's landings, where one of their actions moved a value that did not end where it began."""
     changed = dict.fromkeys(lowered.rules, FALSE)
-    for name, merge in lowered.merges.items():
-        target = lowered.reader.named(name).scale
+    for merge in lowered.merges.values():
         for effect in merge.effects:
-            rule = effect.rule
-            moved = rule.scale.down(
-                effect.applied & ~effect.after.eq(effect.before) & ~merge.new.eq(merge.old), target
+            if effect.cause not in changed or (effect.deed and effect.deed.is_otherwise):
+                continue
+            moved = effect.reach.down(
+                effect.applied & ~effect.after.eq(effect.before) & ~merge.new.eq(merge.old)
             )
-            if effect.write.action.verb == "set" and rule.scale is not target:
-                moved = moved & rule.scale.down(effect.writer, target).eq(rule.scale.ids)
-            changed[rule.name] = changed[rule.name] | moved
+            if effect.writer is not None and effect.deed and not effect.reach.is_self:
+                moved = moved & effect.reach.down(effect.writer).eq(effect.deed.ids)
+            landings = lowered.firings[effect.cause].origin.members
+            changed[effect.cause] = changed[effect.cause] | landings.down(
+                moved & effect.fired, effect.reach.members
+            )
     return changed
 
 
 def firings(timeline: Timeline, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
-    lowered = timeline.lowered
-    steps = past_ticks(lowered.clock, moments, timeline.state.tick - 1, _STEPS)
-    for scale in selection:
-        lowered.reader.layout(scale)
-    changed, counts = _changed_something(lowered), {}
-    masks: dict[Layout, Node] = {}
-    for rule in lowered.rules.values():
-        if set(selection) <= {scale.name for scale in rule.scale.lineage}:
-            if rule.scale not in masks:
-                masks[rule.scale] = _chosen(rule.scale, selection)
-            fired = rule.fires.at(rule.scale).node & masks[rule.scale]
-            counts[rule.name] = [count_up(x, rule.scale, WHOLE) for x in (fired, fired & changed[rule.name])]
-    found = timeline.observe([node for pair in counts.values() for node in pair], steps)
-    both = np.array([[found[node] for node in pair] for pair in counts.values()], INT)
-    fired_counts, effective = both.reshape(len(counts), 2, len(steps)).transpose(1, 2, 0)
-    totals = fired_counts.sum(axis=0)
-    last = np.where(fired_counts > 0, np.array(steps)[:, None], -1).max(axis=0, initial=-1)
-    answer = xr.DataArray(fired_counts, dims=("tick", "rule"), name="firings")
-    answer = answer.assign_coords(tick_coordinates(lowered.clock, steps)).assign_coords(
-        rule=np.array(list(counts), str),
-        last_firing=("rule", np.where(totals > 0, last, np.nan)),
-        effectiveness=("rule", np.where(totals > 0, effective.sum(axis=0) / np.maximum(totals, 1), np.nan)),
+    latest, now = timeline.now
+    steps = past_ticks(latest.clock, moments, now.tick - 1, STEPS)
+    for name in selection:
+        latest.reader.layout(name)
+
+    def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
+        changed, found, masks = _changed_something(lowered), {}, dict[Layout, Node]()
+        for name, firing in lowered.firings.items():
+            scale, origin = firing.rule.scale, firing.origin
+            if set(selection) <= {coarser.name for coarser in scale.lineage}:
+                chosen = masks.get(scale) or masks.setdefault(scale, _chosen(scale, selection))
+                acts = (firing.acts if firing.landing else firing.at(firing.acts, scale)) & origin.down(
+                    chosen
+                )
+                found[name, "fired"] = Reach(scale, WHOLE).count(firing.at(firing.fires, scale) & chosen)
+                found[name, "landed"] = Reach(origin.members, WHOLE).count(acts)
+                found[name, "effective"] = Reach(origin.members, WHOLE).count(acts & changed[name])
+        return found
+
+    segments = timeline.observe(probes, steps)
+    rules = list(dict.fromkeys(name for segment in segments for name, _ in segment.values))
+    fired, landed, effective = (
+        np.array([series(segments, (name, what)) for name in rules], INT).reshape(len(rules), len(steps)).T
+        for what in ("fired", "landed", "effective")
+    )
+    last, landings = (
+        np.where(fired > 0, np.array(steps)[:, None], -1).max(axis=0, initial=-1),
+        landed.sum(axis=0),
+    )
+    answer = xr.DataArray(fired, dims=("tick", "rule"), name="firings")
+    answer = answer.assign_coords(tick_coordinates(latest.clock, steps)).assign_coords(
+        rule=np.array(rules, str),
+        last_firing=("rule", np.where(last >= 0, last, np.nan)),
+        effectiveness=(
+            "rule",
+            np.where(landings > 0, effective.sum(axis=0) / np.maximum(landings, 1), np.nan),
+        ),
     )
     return as_asked(answer, moments)
+
+
+def _emissions(lowered: Lowered) -> dict[tuple[str, str], Node]:
+    found: dict[tuple[str, str], Node] = {}
+    for rule, firing in lowered.firings.items():
+        for event, where, _ in firing.signals("emit"):
+            found[event, rule] = found.get((event, rule), FALSE) | where
+    return {key: Reach(lowered.rules[key[1]].scale, WHOLE).count(where) for key, where in found.items()}
+
+
+def events(timeline: Timeline) -> pd.DataFrame:
+    now = timeline.now.tick
+    known, rows = timeline.answers.get("events", (0, []))
+    if _emissions(timeline.lowered) or any(isinstance(change, Update) for _, change in timeline.changes):
+        for _, ticks, values in timeline.observe(_emissions, range(known, now)):
+            found = [
+                (ticks[row], *key, int(counts[row]))
+                for key, counts in values.items()
+                for row in np.flatnonzero(counts)
+            ]
+            rows = rows + sorted(found, key=lambda row: row[0])
+    timeline.answers["events"] = now, rows
+    frame = pd.DataFrame(rows, columns=["tick", "event", "rule", "count"]).astype({"tick": int, "count": int})
+    return with_dates(frame, timeline.lowered.clock)

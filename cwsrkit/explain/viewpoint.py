@@ -15,7 +15,7 @@ from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model.values import Value
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.program import State
-from cwsrkit.runtime.diagnosis import at_row
+from cwsrkit.runtime.culprits import at_row
 
 
 def one_row(lowered: Lowered, scale: Layout, selection: Mapping[str, Any], subject: str) -> int:
@@ -52,14 +52,23 @@ class Viewpoint:
     def at(self, coarser: Layout) -> Viewpoint:
         return Viewpoint(self.lowered, self.state, coarser, int(self.scale.rows_in(coarser)[self.row]))
 
+    def moved(self, scale: Layout, row: int) -> Viewpoint:
+        return Viewpoint(self.lowered, self.state, scale, row)
+
     def read(self, *nodes: Node) -> list[Any]:
         return at_row(list(nodes), self.state, self.row)
 
     def value(self, value: Value) -> Any:
         """As users know it. It is NaN if it is missing."""
         found, fault = self.at(value.scale or self.scale).read(value.node, value.fault)
-        return float("nan") if fault else spelled(value.kind, found)
+        return float("nan") if fault else self.spelled(value.kind, found)
 
+    def field(self, name: str) -> Any:
+        """NaN if this tick's model does not have it."""
+        if name not in self.lowered.quantities:
+            return float("nan")
+        value = self.lowered.reader.named(name)
+        return self.moved(value.scale or self.scale, self.row).value(value)
 
-def spelled(kind: Kind, stored: Any) -> Any:
-    return kind.values[stored] if kind.values else stored
+    def spelled(self, kind: Kind, stored: Any) -> Any:
+        return self.lowered.reader.shown(kind, np.array(stored)).item()

@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cwsrkit.explain.tallies import CLAMP, OUTSIDE
-from cwsrkit.explain.viewpoint import Viewpoint, spelled
+from cwsrkit.explain.viewpoint import Viewpoint
+from cwsrkit.expr.graph import FALSE, postorder
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.layout import describe_entity
-from cwsrkit.model.aggregates import count_up
+from cwsrkit.model.checks import max_step_of
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
-from cwsrkit.model.expression import Expr, subexpressions
+from cwsrkit.model.expression import Expr
 from cwsrkit.model.limits import range_text
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.wording import number_text
-from cwsrkit.program.program import State
+from cwsrkit.program.state_engine import Effect
+from cwsrkit.runtime.moment import Moment
+
+_READ = (
+    "name",
+    "aggregate",
+    "draw",
+    "clock",
+    "id",
+    "index",
+    "trend",
+    "deviation",
+    "happened",
+    "parent",
+    "random",
+)
 
 
 class Cause(NamedTuple):
@@ -65,77 +82,80 @@ def _cause(
     return Cause(cause, action, before, after, change, **more)
 
 
+def _notes(view: Viewpoint, effect: Effect, applied: bool, winner: str | None) -> str:
+    deed, members = effect.deed, effect.reach.members
+    writers, halved = view.read(effect.reach.count(effect.fired), deed.halved if deed else FALSE)
+    notes = [] if applied else [f"lost to {winner!r}"]
+    if deed and deed.is_otherwise:
+        notes.append("otherwise")
+    elif (
+        effect.verb != "ramp"
+        and effect.cause in view.lowered.rules
+        and (after := view.lowered.rules[effect.cause].after)
+    ):
+        notes.append(f"fired earlier, with after={after.expr}")
+    if effect.verb == "ramp" and not writers:
+        notes.append("under way")
+    elif effect.writer is not None and deed and not effect.reach.is_self:
+        entity = describe_entity(deed.rule.scale.entity(view.read(effect.writer)[0]))
+        notes.append(f"put forward{entity}, over {writers - 1:,} others")
+    elif not effect.reach.is_self:
+        notes.append(f"summed over {writers:,} of {members.name}")
+    return "; ".join(notes + ["halved by a deviation"] * halved)
+
+
+def _clamp(field: FieldDeclaration, old: Any, new: Any, step: Any) -> str:
+    if new in field.range:
+        return f"range {range_text(field.range)}"
+    return f"max_step {field.max_step}" if new in (old - step, old + step) else "a limit constraint"
+
+
 def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
-    """What the rules and the clamps did to a field, in the order that its new value was made."""
-    merge, kind = view.lowered.merge_of(field.name), field.kind
-    nodes = [
-        node
-        for e in merge.effects
-        for node in (
-            e.attempted,
-            e.applied,
-            e.before,
-            e.after,
-            e.writer,
-            count_up(e.fired, e.write.writer, view.scale),
-        )
-    ]
-    unclamped, new, *found = view.read(merge.unclamped, merge.new, *nodes)
-    rows: list[tuple[Any, ...]] = [
-        (effect, *found[6 * place : 6 * place + 6]) for place, effect in enumerate(merge.effects)
-    ]
-    winner = next((row[0].rule.name for row in rows if row[2] and row[0].write.action.verb == "set"), None)
+    """What the rules, the constraints and the clamps did to a field, in the order that its new value was made."""
+    merge, reader = view.lowered.merge_of(field.name), view.lowered.reader
+    step = merge.old if field.max_step is None else max_step_of(reader, field)
+    nodes = [node for e in merge.effects for node in (e.attempted, e.applied, e.before, e.after)]
+    old, unclamped, new, most, *found = view.read(merge.old, merge.unclamped, merge.new, step, *nodes)
+    rows = [(effect, *found[4 * place : 4 * place + 4]) for place, effect in enumerate(merge.effects)]
+    winner = next((row[0].cause for row in rows if row[2] and row[0].verb in ("set", "ramp")), None)
     causes = []
-    for effect, attempted, applied, before, after, writer_id, writers in rows:
-        if not attempted:
-            continue
-        action, writer = effect.write.action, effect.write.writer
-        notes = [] if applied else [f"lost to {winner!r}"]
-        if writer is not view.scale and action.verb == "set":
-            notes.append(
-                f"put forward{describe_entity(writer.entity(writer_id))}, over {writers - 1:,} others"
+    for effect, attempted, applied, before, after in rows:
+        if attempted:
+            ends = view.spelled(field.kind, before), view.spelled(field.kind, after)
+            note = _notes(view, effect, applied, winner)
+            causes.append(
+                _cause(view, field.name, effect.cause, str(effect.action), *ends, applied=applied, note=note)
             )
-        elif writer is not view.scale:
-            notes.append(f"summed over {writers:,} of {writer.name}")
-        ends = spelled(kind, before), spelled(kind, after)
-        causes.append(
-            _cause(
-                view,
-                field.name,
-                effect.rule.name,
-                repr(action),
-                *ends,
-                applied=applied,
-                note="; ".join(notes),
-            )
-        )
     if new != unclamped:
-        limit = f"range {range_text(field.range)}" if new in field.range else f"max_step {field.max_step}"
+        limit = _clamp(field, old, new, math.nan if field.max_step is None else most)
         causes.append(_cause(view, field.name, CLAMP, limit, unclamped, new))
     return causes
 
 
 def _ingredients(view: Viewpoint, later: Viewpoint, formula: Expr) -> list[Cause]:
     """How the parts of a formula changed. An aggregate is one part, since its members are many."""
-    reader, causes = view.lowered.reader, {}
-    for expr in subexpressions([formula]):
-        value = reader.value(expr)
-        if expr.op in ("name", "aggregate", "draw", "clock") and view.scale.lies_within(
-            value.scale or view.scale
-        ):
-            before, after = view.value(value), later.value(value)
-            change = after - before if value.kind in (INT, FLOAT) else None
-            causes[str(expr)] = Cause(str(expr), "", before, after, change)
-    return list(causes.values())
+    causes = []
+    for text, expr in leaves(view, formula).items():
+        value = view.lowered.reader.value(expr)
+        before = view.value(value)
+        after = later.value(value) if later.lowered.reading is view.lowered.reading else math.nan
+        causes.append(Cause(text, "", before, after, after - before if value.kind in (INT, FLOAT) else None))
+    return causes
 
 
-def why_field(view: Viewpoint, quantity: Quantity, next_state: State) -> FieldExplanation:
-    value, name = view.lowered.reader.named(quantity.name), quantity.name
-    later = Viewpoint(view.lowered, next_state, view.scale, view.row)
-    before, after = view.value(value), later.value(value)
+def leaves(view: Viewpoint, formula: Expr) -> dict[str, Expr]:
+    """The parts of a formula that are read, and not worked out from others at the same entity."""
+    found = postorder([formula], lambda expr: () if expr.op in _READ else view.lowered.reader.operands(expr))
+    return {str(expr): expr for expr in found if expr.op in _READ}
+
+
+def why_field(view: Viewpoint, quantity: Quantity, next_moment: Moment) -> FieldExplanation:
+    kind, name = view.lowered.reader.named(quantity.name).kind, quantity.name
+    later = Viewpoint(*next_moment, view.scale, view.row)
+    before, after = view.field(name), later.field(name)
     if isinstance(quantity, FieldDeclaration):
         causes = causes_of(view, quantity)
-        left = spelled(value.kind, view.read(view.lowered.merge_of(name).new)[0])
+        left = view.spelled(kind, view.read(view.lowered.merge_of(name).new)[0])
         if left != after:
             causes.append(_cause(view, name, OUTSIDE, "world.set", left, after))
         source = "" if causes else " No rule wrote to it."

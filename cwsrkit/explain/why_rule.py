@@ -8,13 +8,14 @@ from typing import Any
 
 from cwsrkit.explain.tallies import CLAMP, stored_field
 from cwsrkit.explain.viewpoint import Viewpoint
-from cwsrkit.explain.why_field import Cause, causes_of, causes_table
-from cwsrkit.expr.graph import postorder
+from cwsrkit.explain.why_field import Cause, causes_of, causes_table, leaves
+from cwsrkit.expr.graph import FALSE
 from cwsrkit.model.declarations import DerivedDeclaration
 from cwsrkit.model.grading import Grade, grade
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.rules import Rule
 from cwsrkit.model.wording import number_text
+from cwsrkit.program.causality import Firing
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,8 @@ def _condition(view: Viewpoint, graded: Grade, out_of: float) -> Condition:
         graded.satisfaction, graded.out_of, graded.weight or graded.out_of
     )
     share = None if graded.weight is None else weight / out_of if out_of else 0.0
-    leaves = (
-        [] if graded.parts else postorder([expr], lambda e: () if e.op in ("aggregate", "draw") else e.args)
-    )
-    values = {
-        str(e): view.value(reader.value(e))
-        for e in leaves
-        if e.op in ("name", "aggregate", "draw", "clock", "id")
-    }
+    read = {} if graded.parts else leaves(view, expr)
+    values = {text: view.value(reader.value(leaf)) for text, leaf in read.items()}
     holds = view.value(reader.value(expr))
     parts = tuple(_condition(view, part, inner_total) for part in graded.parts)
     if expr.op == "name" and isinstance(source := reader.source(expr.attr), DerivedDeclaration):
@@ -113,27 +108,71 @@ def _reason(fired: bool, strength: float, threshold: float | None, conditions: l
     return "its condition holds" if fired else "a value that it reads is missing"
 
 
+def _refusal(view: Viewpoint, firing: Firing) -> str:
+    market = view.lowered.market
+    if market is None or not firing.origin.is_self:
+        return "its claim was refused"
+    for claim in firing.claims():
+        amount, spare, room = view.read(claim.amount, *market.standing(claim))
+        action, asked = claim.claim.action, f"`{claim.claim.action}` asked for {number_text(amount)}"
+        if amount > spare:
+            return f"its claim was refused: {asked}, and {action.source} had {number_text(max(spare, 0.0))} left to give"
+        if amount > room:
+            return f"its claim was refused: {asked}, and {action.target} had room for {number_text(max(room, 0.0))}"
+    return "its claim was refused: its source or its target could not meet it when its turn came"
+
+
+def _obstacle(view: Viewpoint, firing: Firing) -> str:
+    """What kept a rule whose condition holds from firing."""
+    declared = firing.rule.declaration
+    on_clock, pending, rested, risen = view.read(
+        firing.on_clock, firing.is_pending, firing.is_rested, firing.has_risen
+    )
+    if not on_clock:
+        return f"the tick is off its clock (every={declared.every})"
+    if pending:
+        return f"a delay is pending from an earlier firing (after={declared.after}, overlap=False)"
+    if not rested:
+        return f"it is in the cooldown that follows a firing (cooldown={declared.cooldown})"
+    return _refusal(view, firing) if risen else "its condition is not rising: it held the tick before too"
+
+
 def _effects(view: Viewpoint, rule: Rule) -> list[Cause]:
-    effects = []
-    for name in dict.fromkeys(write.action.field for write in rule.writes):
-        field = stored_field(view.lowered, name)
-        causes = causes_of(view.at(view.lowered.reader.layout(field.scale)), field)
-        effects += [cause for cause in causes if cause.cause in (rule.name, CLAMP)]
+    bodies, effects = (rule.body, rule.otherwise), []
+    written = [write.to for body in bodies for write in body.writes]
+    claimed = [to for claim in rule.body.claims for to in (claim.source, claim.target)]
+    reached = [
+        (to.field, to.reach.groups, view.at(to.reach.members).read(to.reach.rows)[0])
+        for to in (*written, *claimed)
+    ]
+    for name, scale, row in dict.fromkeys(reached):
+        causes = causes_of(view.moved(scale, row), stored_field(view.lowered, name))
+        if any(cause.cause == rule.name for cause in causes):
+            effects += [cause for cause in causes if cause.cause in (rule.name, CLAMP)]
     return effects
 
 
 def why_rule(view: Viewpoint, rule: Rule) -> RuleExplanation:
-    reader, declared = view.lowered.reader, rule.declaration
-    fired = view.value(rule.fires) is True
+    reader, declared, firing = view.lowered.reader, rule.declaration, view.lowered.firings[rule.name]
+    holds = view.value(rule.holds) is True
+    outcomes = firing.fires, firing.acted, firing.failed if declared.otherwise else FALSE, firing.refused
+    fired, acted, failed, refused = view.read(*[firing.at(node, rule.scale) for node in outcomes])
     threshold = None if declared.threshold is None else float(view.value(reader.value(declared.threshold)))
-    strength = float(fired) if threshold is None else view.value(rule.strength)
+    strength = float(holds) if threshold is None else view.value(rule.strength)
     conditions = []
     if declared.condition.attr is not True:
         graded = grade(reader, declared.condition, rule.scale)
         whole = _condition(view, graded, view.read(graded.weight)[0] if graded.weight else 1.0)
         conditions = list(whole.parts) if graded.expr.op == "&" else [whole]
-    reason = _reason(fired, strength, threshold, conditions)
-    effects = _effects(view, rule) if fired else []
+    fired = fired and holds
+    reason = (
+        _obstacle(view, firing) if holds and not fired else _reason(holds, strength, threshold, conditions)
+    )
+    if fired and rule.after is not None:
+        reason += f", and it shows at tick {view.state.tick + view.read(rule.after.value.node)[0]}"
+    if refused and rule.after is not None:
+        reason += f". An earlier firing fell due, and {_refusal(view, firing)}"
+    effects = _effects(view, rule) if (acted and (holds or rule.after is not None)) or failed else []
     return RuleExplanation(
         rule.name,
         view.state.tick,

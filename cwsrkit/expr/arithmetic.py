@@ -28,12 +28,16 @@ def subtract(a: Node, b: Node) -> Checked:
     return difference, select(b < 0, difference < a, difference > a)
 
 
+def has_wrapped(result: Node, in_floats: Node) -> Node:
+    """A wrapped result is off by a multiple of 2**64, far more than floats lose by rounding."""
+    return abs(in_floats - convert(result, FLOAT)) > 2.0**62
+
+
 def multiply(a: Node, b: Node) -> Checked:
     product = a * b
     if _safe(product, interval.multiply(a.bounds, b.bounds)):
         return product, FALSE
-    # A wrapped product is off by a multiple of 2**64, far more than floats lose by rounding.
-    return product, abs(convert(a, FLOAT) * convert(b, FLOAT) - convert(product, FLOAT)) > 2.0**62
+    return product, has_wrapped(product, convert(a, FLOAT) * convert(b, FLOAT))
 
 
 def _is_lowest(a: Node) -> Node:

@@ -64,6 +64,11 @@ def _routines() -> tuple[Routine, Routine]:
     return routine("threefry", [INT, INT], threefry), routine("unit", [INT, INT], _unit)
 
 
+def mixed(key: Node, counter: Node) -> Node:
+    """64 bits that depend on every bit of both."""
+    return _routines()[0](key, counter)
+
+
 @dataclass(frozen=True)
 class Luck:
     """The random numbers of one draw at one tick."""

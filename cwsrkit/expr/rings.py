@@ -29,7 +29,7 @@ def _slot(store: Node, age: int) -> Node:
 def past(store: Node, age: int) -> Node:
     """What was pushed `age` ticks ago."""
     assert 0 < age < store.attr.slots
-    return make("slot", (store, _slot(store, age)), None, store.dtype, store.domain, store.bounds)
+    return make("slot", (store, _slot(store, age)), age, store.dtype, store.domain, store.bounds)
 
 
 def pushed(store: Node, value: Node) -> Node:

@@ -16,14 +16,17 @@ from cwsrkit.expr.types import Array, DType
 
 @dataclass(frozen=True)
 class Kind:
-    """A category is stored as the place of its string in `values`."""
+    """A category is stored as the place of its string in `values`, and a pointer as a row of `target`."""
 
     name: str
     dtype: DType
     values: tuple[str, ...] = ()
+    target: str = ""
 
     @property
     def plural(self) -> str:
+        if self.target:
+            return f"pointers to {self.target}"
         return {"float": "floats", "int": "integers", "bool": "True or False"}.get(self.name) or (
             f"one of {', '.join(map(repr, self.values))}"
         )
@@ -39,6 +42,10 @@ BOOL = Kind("bool", types.BOOL)
 
 def category(values: tuple[str, ...]) -> Kind:
     return Kind("category", types.BYTE if len(values) <= 127 else types.INDEX, values)
+
+
+def pointer(target: str) -> Kind:
+    return Kind("pointer", types.INDEX, target=target)
 
 
 def as_array(data: Any) -> Array:

@@ -27,7 +27,7 @@ class Grouping:
         self._ascending = bool((group_of[1:] >= group_of[:-1]).all())
 
     @functools.cached_property
-    def _index(self) -> Node:
+    def index(self) -> Node:
         return graph.table(self.group_of, self.members, self._ascending)
 
     @functools.cached_property
@@ -45,7 +45,7 @@ class Grouping:
         return graph.table(self.sizes.astype(INT), self.groups)
 
     def down(self, x: Node) -> Node:
-        return x if x.domain is ONE else graph.gather(x, self._index)
+        return x if x.domain is ONE else graph.gather(x, self.index)
 
     def up(self, fold: str, x: Node) -> Node:
         if self.members is ONE:

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import math
+
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import Node
+from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT, INT
+from cwsrkit.model.constraints import Constraint, read_constraint
 from cwsrkit.model.declarations import (
     NO_RANGE,
     Catalogue,
+    ConstraintDeclaration,
     Declaration,
+    EvolveDeclaration,
     FieldDeclaration,
+    InvariantDeclaration,
+    ParamDeclaration,
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    TrackDeclaration,
+    WatchDeclaration,
     located,
 )
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.grading import reference_of
+from cwsrkit.model.handles import Statistic
+from cwsrkit.model.limits import admitted
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import Rule, fit, read_rule
-from cwsrkit.model.values import Value
+from cwsrkit.model.values import Value, numeric, truth
 
 
 def refuse_cycle(catalogue: Catalogue, start: Declaration) -> None:
@@ -27,7 +39,7 @@ def refuse_cycle(catalogue: Catalogue, start: Declaration) -> None:
     reached_from = {start.name: ""}
     pending = [start]
     for declaration in pending:
-        for name in sorted(declaration.uses()):
+        for name in sorted(declaration.rests_on()):
             if name == start.name:
                 path = [name, declaration.name]
                 while reached_from[path[-1]]:
@@ -49,7 +61,19 @@ def first_value(reader: Reader, field: FieldDeclaration) -> Value:
     assert isinstance(field.first, Expr)
     scale = reader.layout(field.scale)
     reader.claim_draws(field.name, [field.first], scale)
-    return fit(reader.within(field.first, scale), field, f"writes {field.first} to")
+    return fit(reader, field.first, reader.within(field.first, scale), field).at(scale)
+
+
+def stored_data(reader: Reader, field: FieldDeclaration, values: Array) -> Array:
+    """Users' values for a field, as its column holds them."""
+    if not field.kind.target:
+        return admitted(values, field.kind, field.range)
+    return (
+        reader.layout(field.kind.target)
+        .rows_of(values.ravel())
+        .astype(field.kind.dtype)
+        .reshape(values.shape)
+    )
 
 
 def max_step_of(reader: Reader, field: FieldDeclaration) -> Node:
@@ -57,28 +81,64 @@ def max_step_of(reader: Reader, field: FieldDeclaration) -> Node:
     if field.kind not in (INT, FLOAT):
         raise ModelError("max_step= is for numbers. Leave it out.")
     reader.setting(field.max_step, "max_step=", lambda x: x >= 0, "0 or more")
-    return fit(reader.value(field.max_step), field, f"sets max_step={field.max_step} on").node
+    return fit(reader, field.max_step, reader.value(field.max_step), field, "sets max_step={} on").node
 
 
-def check(reader: Reader, declaration: Declaration) -> Rule | None:
-    """Read all of a declaration. A rule's reading is worth keeping, and is returned."""
+def _check_quantity(reader: Reader, quantity: Quantity) -> None:
+    kind = reader.named(quantity.name).kind
+    if quantity.range != NO_RANGE and kind not in (INT, FLOAT):
+        raise ModelError("range= is for numbers. Leave it out.")
+    reference_of(reader, quantity)
+    if isinstance(quantity, FieldDeclaration):
+        if isinstance(quantity.first, Expr):
+            first_value(reader, quantity)
+        elif kind.target:
+            stored_data(reader, quantity, quantity.first)
+        if quantity.max_step is not None:
+            max_step_of(reader, quantity)
+
+
+def _safe_rule(reader: Reader, watch: WatchDeclaration) -> Rule | None:
+    """The actions of the protect strategy are a rule that outranks all others."""
+    reader.deviation(watch.name)
+    if not watch.safe:
+        return None
+    protecting = Expr("deviation", attr=Statistic(watch.name, "protecting"))
+    return read_rule(reader, RuleDeclaration(watch.name, protecting, watch.safe, priority=math.inf))
+
+
+def _check_evolution(reader: Reader, evolution: EvolveDeclaration) -> None:
+    param = reader.catalogue.find(evolution.param, ParamDeclaration)
+    low, high = param.range
+    if param.value.ndim or low is None or high is None or low == high:
+        raise ModelError(
+            f"a step is a share of the bounds, so {param.title} must be one number with bounds=(low, high)."
+        )
+    numeric(evolution.objective, [reader.free_value(evolution.name, evolution.objective)])
+
+
+def check(reader: Reader, declaration: Declaration) -> Rule | Constraint | None:
+    """Read all of a declaration. A reading that is worth keeping is returned."""
     with located(declaration.title):
-        if isinstance(declaration, RuleDeclaration):
-            return read_rule(reader, declaration)
-        if isinstance(declaration, ScaleDeclaration):
-            layout = reader.layout(declaration.name)
-            if layout.labels is None and layout.parent and layout.parent.labels is not None:
-                raise ModelError(
-                    f"it needs a size to lie within {layout.parent.name}. Give a count or labels."
-                )
-        if isinstance(declaration, Quantity):
-            kind = reader.named(declaration.name).kind
-            if declaration.range != NO_RANGE and kind not in (INT, FLOAT):
-                raise ModelError("range= is for numbers. Leave it out.")
-            reference_of(reader, declaration)
-        if isinstance(declaration, FieldDeclaration):
-            if isinstance(declaration.first, Expr):
-                first_value(reader, declaration)
-            if declaration.max_step is not None:
-                max_step_of(reader, declaration)
+        match declaration:
+            case RuleDeclaration():
+                return read_rule(reader, declaration)
+            case ConstraintDeclaration():
+                return read_constraint(reader, declaration)
+            case WatchDeclaration():
+                return _safe_rule(reader, declaration)
+            case ScaleDeclaration():
+                layout = reader.layout(declaration.name)
+                if layout.labels is None and layout.parent and layout.parent.labels is not None:
+                    raise ModelError(
+                        f"it needs a size to lie within {layout.parent.name}. Give a count or labels."
+                    )
+            case Quantity():
+                _check_quantity(reader, declaration)
+            case TrackDeclaration():
+                reader.trend(declaration.name)
+            case InvariantDeclaration():
+                truth(declaration.condition, reader.free_value(declaration.name, declaration.condition))
+            case EvolveDeclaration():
+                _check_evolution(reader, declaration)
     return None

@@ -13,10 +13,22 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.kinds import Kind
-from cwsrkit.model.expression import Action, Expr, subexpressions
+from cwsrkit.model import actions
+from cwsrkit.model.actions import AnyAction
+from cwsrkit.model.expression import Expr, subexpressions
 
 Range = tuple[float | None, float | None]
 NO_RANGE: Range = (None, None)
+STRATEGIES = ("observe", "local", "global", "protect")
+
+
+def names_in(exprs: list[Expr]) -> set[str]:
+    used: set[Any] = set()
+    for expr in subexpressions(exprs):
+        if expr.op in ("name", "id"):
+            used.add(expr.attr)
+        used.update(getattr(expr.attr, option, None) for option in ("by", "per", "of"))
+    return used - {None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +41,19 @@ class Declaration:
         return f"{self.noun} {self.name!r}"
 
     def expressions(self) -> list[Expr]:
-        return [value for value in vars(self).values() if isinstance(value, Expr)]
+        own = [value for value in vars(self).values() if isinstance(value, Expr)]
+        return own + [expr for action in self.every_action() for expr in actions.operands(action)]
+
+    def every_action(self) -> tuple[AnyAction, ...]:
+        return ()
 
     def uses(self) -> set[str]:
         """The names that must exist for this to have a meaning."""
-        used: set[Any] = set()
-        for expr in subexpressions(self.expressions()):
-            if expr.op in ("name", "id"):
-                used.add(expr.attr)
-            used.update(getattr(expr.attr, option, None) for option in ("by", "per"))
-        return used - {None}
+        return names_in(self.expressions()).union(*map(actions.names, self.every_action()))
+
+    def rests_on(self) -> set[str]:
+        """The names that its value is made from, within one tick."""
+        return self.uses()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +72,14 @@ class ScaleDeclaration(Declaration):
 
 @dataclass(frozen=True, eq=False)
 class ParamDeclaration(Declaration):
+    """An array may have `labels`, by which a category looks it up."""
+
     noun = "parameter"
     kind: Kind
     value: Array
     range: Range
+    unit: str | None = None
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +101,20 @@ class Quantity(Declaration):
 
 @dataclass(frozen=True, eq=False)
 class FieldDeclaration(Quantity):
-    """Data is kept as it lay along `labels`, to notice a scale that has since changed under it."""
+    """Data is kept as it lay along `labels`, to notice a scale that has since changed under it.
+
+    A pointer's data is its targets' labels. `debt` says that transfers may take it below 0.
+    """
 
     noun = "field"
     kind: Kind
     first: Expr | Array
     labels: pd.Index | None
     max_step: Expr | None
+    debt: bool = False
+
+    def uses(self) -> set[str]:
+        return super().uses() | ({self.kind.target} if self.kind.target else set())
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,18 +135,93 @@ class InputDeclaration(Quantity):
 class RuleDeclaration(Declaration):
     noun = "rule"
     condition: Expr
-    actions: tuple[Action, ...]
-    priority: float
-    threshold: Expr | None
+    actions: tuple[AnyAction, ...]
+    priority: float = 0
+    threshold: Expr | None = None
+    otherwise: tuple[AnyAction, ...] = ()
+    after: Expr | None = None
+    overlap: bool | None = None
+    cancellable: bool = True
+    every: Expr | None = None
+    rising: bool = False
+    cooldown: Expr | None = None
 
-    def expressions(self) -> list[Expr]:
-        return [*super().expressions(), *(action.value for action in self.actions)]
-
-    def uses(self) -> set[str]:
-        return super().uses() | {name for a in self.actions for name in (a.field, a.per) if name}
+    def every_action(self) -> tuple[AnyAction, ...]:
+        return self.actions + self.otherwise
 
     def __repr__(self) -> str:
         return f"{self.title}: when {self.condition}: {', '.join(map(repr, self.actions))}"
+
+
+@dataclass(frozen=True, eq=False)
+class ConstraintDeclaration(Declaration):
+    noun = "constraint"
+    mode: str
+    targets: tuple[str, ...]
+    sources: tuple[Expr, ...]
+    strength: Expr
+
+    def expressions(self) -> list[Expr]:
+        return [*self.sources, self.strength]
+
+    def uses(self) -> set[str]:
+        return super().uses() | set(self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class InvariantDeclaration(Declaration):
+    noun = "invariant"
+    condition: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class TrackDeclaration(Declaration):
+    noun = "track"
+    formula: Expr
+    window: int
+
+
+@dataclass(frozen=True, eq=False)
+class WatchDeclaration(Declaration):
+    """`size` is what the error is relative to. With a `strategy` ("by level" or one by name) it also acts."""
+
+    noun = "watch"
+    value: Expr
+    target: Expr
+    size: Expr | None
+    tolerance: Expr
+    decay: Expr
+    tags: tuple[str, ...]
+    strategy: str | None = None
+    safe: tuple[AnyAction, ...] = ()
+
+    @property
+    def measured(self) -> list[Expr]:
+        return [self.value, self.target, *([] if self.size is None else [self.size])]
+
+    def every_action(self) -> tuple[AnyAction, ...]:
+        return self.safe
+
+    def rests_on(self) -> set[str]:
+        return names_in(self.measured)
+
+
+@dataclass(frozen=True, eq=False)
+class EvolveDeclaration(Declaration):
+    noun = "evolution"
+    param: str
+    objective: Expr
+    step: float
+    every: int
+    window: int
+    accept: float
+
+    @property
+    def title(self) -> str:
+        return f"the evolution of {self.param!r}"
+
+    def uses(self) -> set[str]:
+        return super().uses() | {self.param}
 
 
 D = TypeVar("D", bound=Declaration)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import postorder
+from cwsrkit.model.actions import Action, Place
 
 
 def _operator(op: str, reflected: bool = False) -> Any:
@@ -82,6 +82,34 @@ class Expr:
     def __round__(self, digits: int = 0) -> Expr:
         return Expr("round", self * 10**digits) / 10**digits if digits else Expr("round", self)
 
+    def __getitem__(self, index: Any) -> Expr:
+        """Read through a pointer, as in wage[work], or look up an array parameter, as in rate[state]."""
+        return Expr("index", self, index)
+
+    def __iter__(self) -> NoReturn:
+        raise ModelError(f"`{self}` cannot be looped over. Use ck.sum, ck.mean or x.isin([...]) on it.")
+
+    def set(self, value: Any) -> Action:
+        """Replace a field's value. Where several rules set it, one wins: see `Model.when`."""
+        return Action("set", place_of(self), as_expr(value))
+
+    def add(self, value: Any, per: Any = None) -> Action:
+        """Add to a field. Adds from many entities to one are summed; `per=` says whose they are."""
+        return Action("add", place_of(self), as_expr(value), scale_name(per, "per"))
+
+    def flow(self, rate: Any, per: Any = None) -> Action:
+        """Add `rate * ck.dt`, times the rule's `every`."""
+        return Action("flow", place_of(self), as_expr(rate), scale_name(per, "per"))
+
+    def ramp_to(self, target: Any, step: Any = None) -> Action:
+        """Move a field by at most `step` each tick, until it gets there or a set or another ramp takes over.
+
+        The step is by default the field's `max_step`, or else a tenth of its range.
+        """
+        return Action(
+            "ramp_to", place_of(self), as_expr(target), step=None if step is None else as_expr(step)
+        )
+
     def between(self, low: Any, high: Any) -> Expr:
         """True from `low` to `high`, both included."""
         return Expr("between", self, low, high)
@@ -136,17 +164,12 @@ def subexpressions(exprs: Iterable[Expr]) -> list[Expr]:
     return postorder(exprs, lambda expr: expr.args)
 
 
-@dataclass(frozen=True)
-class Action:
-    """What a rule does to one field: "set", "add" or "flow"."""
-
-    verb: str
-    field: str
-    value: Expr
-    per: str | None = None
-
-    def __repr__(self) -> str:
-        return f"{self.field}.{self.verb}({self.value}{f', per={self.per}' if self.per else ''})"
+def place_of(field: Any) -> Place:
+    if isinstance(field, Expr) and field.op == "name":
+        return Place(field.attr)
+    if isinstance(field, Expr) and field.op == "index" and field.args[0].op == "name":
+        return Place(field.args[0].attr, field.args[1])
+    raise ModelError(f"`{field!r}` is not a field. Only a field, or field[pointer], can be changed.")
 
 
 def scale_name(scale: Any, argument: str) -> str | None:
@@ -168,15 +191,3 @@ class Handle(Expr):
     @property
     def name(self) -> str:
         return str(self.attr)
-
-    def set(self, value: Any) -> Action:
-        """Replace the value. Where several rules set it, one wins: see `Model.when`."""
-        return Action("set", self.name, as_expr(value))
-
-    def add(self, value: Any, per: Any = None) -> Action:
-        """Add to the value. Adds from many entities to one are summed; `per=` says whose they are."""
-        return Action("add", self.name, as_expr(value), scale_name(per, "per"))
-
-    def flow(self, rate: Any, per: Any = None) -> Action:
-        """Add `rate * ck.dt`."""
-        return Action("flow", self.name, as_expr(rate), scale_name(per, "per"))

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cwsrkit.errors import ModelError
+from cwsrkit.fields.kinds import as_array
 from cwsrkit.model.expression import Expr, scale_name
 
 tick = Expr("clock", attr="tick")
@@ -62,6 +66,37 @@ tanh = _unary("tanh", "The hyperbolic tangent.")
 isnan = _unary("isnan", "True where `x` has no value, so that a rule can step around a gap in its data.")
 
 
+def _numbers(given: Any, what: str) -> Expr:
+    if isinstance(given, Expr):
+        return given
+    values = as_array(given)
+    if values.ndim != 1 or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        raise ModelError(f"ck.interp takes its {what} as a list of finite numbers, or an array parameter.")
+    if what == "xs" and (values[1:] <= values[:-1]).any():
+        raise ModelError(
+            f"ck.interp needs xs that rise, and is given {values.tolist()[:12]}. Sort the points."
+        )
+    return Expr("numbers", attr=tuple(values.astype(float).tolist()))
+
+
+def interp(x: Any, xs: Any, ys: Any) -> Expr:
+    """The curve through the points (xs, ys), straight between them and level beyond the ends."""
+    return Expr("interp", x, _numbers(xs, "xs"), _numbers(ys, "ys"))
+
+
+def fuse(*parts: Any, weights: Sequence[Any] | None = None) -> Expr:
+    """The weighted mean of `parts`, each as a share of its range. Weights are equal by default."""
+    weights = [1] * len(parts) if weights is None else weights
+    if not parts or not isinstance(weights, Sequence | np.ndarray) or len(weights) != len(parts):
+        raise ModelError(
+            f"ck.fuse is given {len(parts)} parts and weights={weights!r}. Give one weight for each."
+        )
+    return Expr("fuse", *parts, *weights)
+
+
+down = _unary("down", "1 minus `x`'s share of its range: a part of `fuse` for which less is more.")
+
+
 class Aggregate(NamedTuple):
     """The operands are the value, the `where` condition, and then the options named here."""
 
@@ -72,7 +107,11 @@ class Aggregate(NamedTuple):
 
 def _aggregate(function: str, x: Any, by: Any, where: Any, **options: Any) -> Expr:
     given = {name: value for name, value in options.items() if value is not None}
-    attr = Aggregate(function, scale_name(by, "by"), tuple(given))
+    if isinstance(by, Expr) and by.op == "parent":
+        by = by.attr.parent
+    attr = Aggregate(
+        function, by.attr if isinstance(by, Expr) and by.op == "name" else scale_name(by, "by"), tuple(given)
+    )
     return Expr("aggregate", x, True if where is None else where, *given.values(), attr=attr)
 
 

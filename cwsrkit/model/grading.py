@@ -19,12 +19,13 @@ from cwsrkit.expr.graph import (
     is_nan,
     is_number,
     literal,
+    postorder,
     select,
 )
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.layout import Layout
 from cwsrkit.model.declarations import Quantity
-from cwsrkit.model.expression import Expr, subexpressions
+from cwsrkit.model.expression import Expr
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import aligned, is_comparison, numeric
 
@@ -81,9 +82,14 @@ def reference_of(reader: Reader, quantity: Quantity) -> Node:
 
 
 def _reference(reader: Reader, comparison: Expr) -> Node:
-    for expr in subexpressions([comparison]):
+    # What is already a share of a range has a reference of 1.
+    for expr in postorder([comparison], lambda expr: () if expr.op in ("fuse", "down") else expr.args):
         if expr.op == "name" and isinstance(source := reader.source(expr.attr), Quantity):
             return reference_of(reader, source)
+        if expr.op == "trend":
+            return _reference(reader, reader.trend(expr.attr.of).track.formula)
+        if expr.op in ("fuse", "down"):
+            break
     return _ONE
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.bounds import SMALLEST
 from cwsrkit.expr.types import Array
-from cwsrkit.fields.kinds import FLOAT, INT, Kind, stored
+from cwsrkit.fields.kinds import FLOAT, INT, Kind, as_array, stored
 from cwsrkit.model.declarations import NO_RANGE, Range
 
 
@@ -58,3 +60,15 @@ def admitted(values: Array, kind: Kind, limits: Range, gaps: bool = False) -> Ar
         place = f" (value number {int(bad.argmax())})" if bad.ndim else ""
         raise ModelError(f"it is given {result[bad].tolist()[0]!r}{place}, {problem}.")
     return result
+
+
+def parameter_values(value: Any) -> tuple[Array, tuple[str, ...]]:
+    """A parameter's number or numbers, and their labels if they have any."""
+    labelled = isinstance(value, Mapping | pd.Series) and all(isinstance(key, str) for key in dict(value))
+    labels = tuple(value.keys()) if labelled else ()
+    given = as_array(list(dict(value).values()) if labelled else value)
+    if given.ndim > 1 or not given.size or given.dtype.kind == "U" or given.size < len(labels):
+        raise ModelError(
+            f"its value must be a number, a bool, or a flat list or dict of them, not {repr(value)[:60]}."
+        )
+    return given, labels

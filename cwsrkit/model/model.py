@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.clock import Clock
-from cwsrkit.fields.kinds import FLOAT, INT, as_array, kind_of
-from cwsrkit.model import overview
+from cwsrkit.fields.kinds import FLOAT, INT, kind_of
+from cwsrkit.model import dependencies, engines, overview
+from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.checks import check, refuse_cycle
 from cwsrkit.model.declarations import (
     Catalogue,
     Declaration,
+    InvariantDeclaration,
     ParamDeclaration,
+    Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    TrackDeclaration,
+    WatchDeclaration,
     located,
 )
-from cwsrkit.model.expression import Action, Handle, as_expr
-from cwsrkit.model.limits import admitted, as_range
+from cwsrkit.model.deviations import USUAL_DECAY
+from cwsrkit.model.expression import Handle, as_expr
+from cwsrkit.model.handles import Track, Watch
+from cwsrkit.model.limits import admitted, as_range, parameter_values
 from cwsrkit.model.page import Page, Shown
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale, checked_name, scale_declaration
@@ -71,7 +76,7 @@ class Model(Shown):
             )
         declarations[new.name] = new
         try:
-            if new.name in new.uses() or (old is not None and not isinstance(old, RuleDeclaration)):
+            if new.name in new.rests_on() or (old is not None and not isinstance(old, RuleDeclaration)):
                 refuse_cycle(self._catalogue, new)
             if old is not None:
                 self._reader = self._reader.without(old)
@@ -107,52 +112,191 @@ class Model(Shown):
         return self._scale("micro", name, size, within)
 
     def param(
-        self, name: str, value: Any, *, bounds: tuple[float | None, float | None] | None = None
+        self,
+        name: str,
+        value: Any,
+        *,
+        bounds: tuple[float | None, float | None] | None = None,
+        unit: str | None = None,
     ) -> Handle:
-        """A number that a World can change without compiling anything, within `bounds`."""
+        """A number that a World can change without compiling anything, within `bounds`.
+
+        A list, or a dict from strings, makes an array: `table[category]` and `ck.interp` read it.
+        """
         with located(f"parameter {checked_name(name)!r}"):
-            given = as_array(value)
+            given, labels = parameter_values(value)
             kind = kind_of(given)
-            if given.ndim or kind.values:
-                raise ModelError(f"its value must be one number or bool, not {repr(value)[:60]}.")
             if kind is INT and any(end and end % 1 for end in as_range(bounds, None, "bounds")):
                 kind = FLOAT
             limits = as_range(bounds, kind, "bounds")
-            self._declare(ParamDeclaration(name, kind, admitted(given, kind, limits), limits))
+            self._declare(ParamDeclaration(name, kind, admitted(given, kind, limits), limits, unit, labels))
         return Handle(name)
 
     def when(
-        self, name: str, condition: Any, *actions: Action, priority: float = 0, threshold: Any = None
+        self,
+        name: str,
+        condition: Any,
+        *actions: Any,
+        otherwise: Any = None,
+        priority: float = 0,
+        threshold: Any = None,
+        after: Any = None,
+        overlap: bool | None = None,
+        cancellable: bool = True,
+        every: Any = None,
+        rising: bool = False,
+        cooldown: Any = None,
     ) -> None:
         """A rule that acts on every tick, and at every entity, where `condition` holds.
 
         All rules read the same snapshot. With a `threshold` the rule is graded: it fires where the
         condition's strength reaches it. Of several `set`s, the highest `priority` wins, then the
-        highest strength, then the first declared.
+        highest strength, then the first declared. `otherwise` acts where the condition fails or a
+        transfer is refused.
+
+        A firing shows `after` ticks later (1 by default). Meanwhile the rule waits at that entity, unless
+        `overlap`. It fires only when `tick % every == 0`, when `rising` only if the condition did not hold
+        the tick before, and never in the `cooldown` ticks that follow a firing.
         """
         if self.graded and threshold is None:
             threshold = DEFAULT_THRESHOLD
         with located(f"rule {checked_name(name, forbidden='')!r}"):
-            if isinstance(condition, Action):
+            if isinstance(condition, AnyAction):
                 raise ModelError("it has no condition. Give one, or use m.always(name, ...).")
-            for action in actions:
-                if not isinstance(action, Action):
-                    raise ModelError(f"{action!r} is not an action. Write field.set(...) or field.add(...).")
-            if not isinstance(priority, numbers.Real) or not math.isfinite(priority):
-                raise ModelError(f"priority= must be a number, not {priority!r}.")
-            threshold = None if threshold is None else as_expr(threshold)
-            self._declare(RuleDeclaration(name, as_expr(condition), actions, priority, threshold))
+            rule = RuleDeclaration(
+                *(
+                    name,
+                    as_expr(condition),
+                    engines.as_actions(actions),
+                    engines.number(priority, "priority="),
+                ),
+                threshold=engines.optional(threshold),
+                otherwise=engines.as_actions(otherwise),
+                after=engines.tick_count(self.clock, after, "after=", 1),
+                overlap=None if overlap is None else engines.flag(overlap, "overlap="),
+                cancellable=engines.flag(cancellable, "cancellable="),
+                every=engines.tick_count(self.clock, every, "every=", 1),
+                rising=engines.flag(rising, "rising="),
+                cooldown=engines.tick_count(self.clock, cooldown, "cooldown=", 0),
+            )
+            self._declare(rule)
 
-    def always(self, name: str, *actions: Action, **options: Any) -> None:
+    def always(self, name: str, *actions: Any, **options: Any) -> None:
         """A rule with no condition. It takes the options of `when`."""
         self.when(name, True, *actions, **options)
 
+    def constrain(
+        self, target: Any, source: Any, mode: str = "bias", strength: Any = 1.0, *, name: str | None = None
+    ) -> None:
+        """Let a coarser value steer a field, with both as shares of their ranges. s is the source's.
+
+        "bias" adds `(s - 0.5) * strength * 0.1` each tick. "limit" allows `0.5 ± s / 2` at strength 1 and the
+        whole range at 0. "redirect" takes two lists, adds `s * strength` to each target and scales them to sum to 1.
+        """
+        with located("constraint"):
+            declaration = engines.constraint(target, source, mode, strength, name and checked_name(name, ""))
+        with located(declaration.title):
+            self._declare(declaration)
+
+    def invariant(self, name: str, condition: Any) -> None:
+        """A condition that must always hold. A tick that would break it fails, and leaves the world whole."""
+        with located(f"invariant {checked_name(name, '')!r}"):
+            self._declare(InvariantDeclaration(name, as_expr(condition)))
+
+    def track(self, name: str, value: Any, window: Any) -> Track:
+        """The last `window` ticks of a value, the present one included, for rules to read."""
+        with located(f"track {checked_name(name, '')!r}"):
+            self._declare(TrackDeclaration(name, as_expr(value), self.clock.ticks(window, "window=", 2)))
+        return Track(name, self.clock)
+
+    def _watch(
+        self, name: str, value: Any, target: Any, settings: tuple[Any, ...], tags: Any, **acting: Any
+    ) -> Watch:
+        scale, tolerance, decay = settings
+        measured = as_expr(value), as_expr(target), engines.optional(scale)
+        tags = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+        self._declare(WatchDeclaration(name, *measured, as_expr(tolerance), as_expr(decay), tags, **acting))
+        return Watch(name)
+
+    def watch(
+        self,
+        name: str,
+        value: Any,
+        target: Any,
+        tolerance: Any = 0.15,
+        *,
+        scale: Any = None,
+        decay: Any = USUAL_DECAY,
+        tags: Any = (),
+    ) -> Watch:
+        """Measure `abs(value - target) / abs(target)`, or over `scale`. It never changes a run.
+
+        The intensity jumps to an error that is over `tolerance`, and loses the share `decay` each tick.
+        After 15 ticks in a row over tolerance there is an alarm. `tags` help to find its experience.
+        """
+        with located(f"watch {checked_name(name, '')!r}"):
+            return self._watch(name, value, target, (scale, tolerance, decay), tags)
+
+    def converge(
+        self,
+        name: str,
+        value: Any,
+        target: Any,
+        tolerance: Any = 0.15,
+        *,
+        scale: Any = None,
+        decay: Any = USUAL_DECAY,
+        tags: Any = (),
+        strategy: str | None = None,
+        safe: Any = None,
+    ) -> Watch:
+        """A `watch` that also acts while its deviation lasts, by `strategy` or else by its level.
+
+        "observe" (low) does nothing. "local" (medium) drops the adds that worsen it. "global" (high) halves
+        the rules that write what it reads. "protect" (critical) also freezes evolution, and applies the
+        `safe` actions at top priority.
+        """
+        with located(f"watch {checked_name(name, '')!r}"):
+            acting = {"strategy": engines.strategy_named(strategy), "safe": engines.as_actions(safe)}
+            return self._watch(name, value, target, (scale, tolerance, decay), tags, **acting)
+
+    def evolve(
+        self,
+        param: Any,
+        minimize: Any,
+        step: float = 0.05,
+        *,
+        every: Any = None,
+        window: Any = None,
+        accept: float = 1.0,
+    ) -> None:
+        """Let a world tune a parameter, to lower the mean of an expression or of a watch's error.
+
+        Each `every` ticks it replays the last `window` (20 by default) with the parameter a `step` of its
+        bounds up and down, and takes the better if that gives under `accept` times the present objective.
+        """
+        name = self._catalogue.find(param, ParamDeclaration).name
+        with located(f"the evolution of {name!r}"):
+            self._declare(engines.evolution(self.clock, name, minimize, step, every, window, accept))
+
+    def readers(self, field: Any) -> list[str]:
+        """The rules and constraints that read a field or parameter, directly or through derived values."""
+        return dependencies.readers(self._catalogue, self._reader.source(field).name)
+
+    def writers(self, field: Any) -> list[str]:
+        """The rules and constraints that write to a field."""
+        return dependencies.writers(self._catalogue, self._reader.source(field).name)
+
     def __getitem__(self, name: str) -> Any:
-        """The handle of a scale, field or parameter, or the declaration of a rule."""
+        """The handle of a scale, field, parameter, track or watch, or else the declaration."""
         found = self._catalogue.find(name, Declaration, noun="name")
         if isinstance(found, ScaleDeclaration):
             return Scale(self, found.name)
-        return found if isinstance(found, RuleDeclaration) else Handle(found.name)
+        if isinstance(found, TrackDeclaration):
+            return Track(found.name, self.clock)
+        if isinstance(found, WatchDeclaration):
+            return Watch(found.name)
+        return Handle(found.name) if isinstance(found, Quantity | ParamDeclaration) else found
 
     def __delitem__(self, name: str) -> None:
         """Remove a declaration that nothing else uses. A scale takes its fields with it."""

@@ -12,13 +12,19 @@ from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock, show_date
 from cwsrkit.model.declarations import (
     Catalogue,
+    ConstraintDeclaration,
+    Declaration,
     DerivedDeclaration,
+    EvolveDeclaration,
     FieldDeclaration,
     InputDeclaration,
+    InvariantDeclaration,
     ParamDeclaration,
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    TrackDeclaration,
+    WatchDeclaration,
 )
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.limits import range_text
@@ -35,6 +41,14 @@ def summary(values: Array) -> str:
     return f"mean {series.mean():.4g}, from {series.min():.4g} to {series.max():.4g}"
 
 
+def _parameter(param: ParamDeclaration) -> str:
+    if not param.value.ndim or param.value.size > 8:
+        return summary(param.value)
+    return str(
+        dict(zip(param.labels, param.value.tolist(), strict=True)) if param.labels else param.value.tolist()
+    )
+
+
 def _definition(quantity: Quantity) -> str:
     if isinstance(quantity, DerivedDeclaration):
         return f"= {quantity.formula}"
@@ -47,15 +61,36 @@ def _definition(quantity: Quantity) -> str:
 
 def _holds(quantity: Quantity) -> str:
     if isinstance(quantity, FieldDeclaration):
-        return " | ".join(quantity.kind.values) or quantity.kind.name
+        return " | ".join(quantity.kind.values) or (
+            f"to {quantity.kind.target}" if quantity.kind.target else quantity.kind.name
+        )
     return quantity.noun.split()[0]
 
 
 def _rule(rule: RuleDeclaration) -> tuple[str, ...]:
     options = [f"threshold={rule.threshold}"] * (rule.threshold is not None)
     options += [f"priority={rule.priority}"] * bool(rule.priority)
+    timing = {"after": rule.after, "overlap": rule.overlap, "every": rule.every, "cooldown": rule.cooldown}
+    options += [f"{name}={value}" for name, value in timing.items() if value is not None]
+    options += ["rising"] * rule.rising + [f"otherwise {action}" for action in rule.otherwise]
     condition = "always" if rule.condition.attr is True else str(rule.condition)
     return rule.name, condition, ", ".join(map(repr, rule.actions)), ", ".join(options)
+
+
+def _engine(item: Declaration) -> str | None:
+    match item:
+        case ConstraintDeclaration():
+            return f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength {item.strength}"
+        case InvariantDeclaration():
+            return str(item.condition)
+        case TrackDeclaration():
+            return f"{item.formula} over {item.window:,} ticks"
+        case WatchDeclaration():
+            acting = "" if item.strategy is None else f", converging: {item.strategy}"
+            return f"{item.value} against {item.target}, tolerance {item.tolerance}{acting}"
+        case EvolveDeclaration():
+            return f"minimise {item.objective}, every {item.every:,} ticks over the last {item.window:,}"
+    return None
 
 
 def _timing(clock: Clock) -> str:
@@ -76,13 +111,14 @@ def of_model(catalogue: Catalogue) -> Page:
         for scale in catalogue.all(ScaleDeclaration)
     ]
     params: list[tuple[str, ...]] = [
-        (param.name, summary(param.value), range_text(param.range))
-        for param in catalogue.all(ParamDeclaration)
+        (param.name, _parameter(param), range_text(param.range)) for param in catalogue.all(ParamDeclaration)
     ]
     fields: list[tuple[str, ...]] = [
         (item.name, _holds(item), range_text(item.range), item.unit or "", _definition(item))
         for item in catalogue.all(Quantity)
     ]
+    texts = {item: _engine(item) for item in catalogue.declarations.values()}
+    engines: list[tuple[str, ...]] = [(item.name, item.noun, text) for item, text in texts.items() if text]
     return Page(
         f"Model {catalogue.name!r}, {_timing(catalogue.clock)}",
         [
@@ -92,6 +128,7 @@ def of_model(catalogue: Catalogue) -> Page:
             Table(
                 ("rule", "when", "does", "options"), [_rule(rule) for rule in catalogue.all(RuleDeclaration)]
             ),
+            Table(("also", "kind", "what"), engines),
         ],
     )
 

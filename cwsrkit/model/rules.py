@@ -1,17 +1,21 @@
-"""A rule, read: the scale that it runs at, where it fires, and what it would write."""
+"""A rule, read: the scale that it runs at, where its condition holds, and what it would do."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cwsrkit.errors import ModelError
-from cwsrkit.expr.graph import Node, const, convert
+from cwsrkit.expr.graph import TRUE, Node, const, convert, literal
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.fields.layout import WHOLE, Layout
-from cwsrkit.model import functions
-from cwsrkit.model.declarations import FieldDeclaration, RuleDeclaration
-from cwsrkit.model.expression import Action, Expr
+from cwsrkit.fields.reach import Reach
+from cwsrkit.model import actions, functions
+from cwsrkit.model.actions import Action, AnyAction, Place, Signal, Transfer
+from cwsrkit.model.declarations import FieldDeclaration, RuleDeclaration, WatchDeclaration
+from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.grading import grade, refuse_if_unreachable
+from cwsrkit.model.lookups import as_pointer
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value, truth
 
@@ -19,110 +23,265 @@ CRISP_STRENGTH = const(1, FLOAT.dtype)
 
 
 @dataclass(frozen=True)
+class Operand:
+    """Something that a firing needs, which fails the tick if it has no usable value."""
+
+    expr: Expr
+    value: Value
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A field, and how the writer reaches it."""
+
+    field: str
+    reach: Reach
+    via: Operand | None
+
+
+@dataclass(frozen=True)
 class Write:
-    """`value` has the field's kind. It is written once for each entity of `writer`."""
+    """`amount` has the field's kind. It is written once for each member of the destination's reach."""
 
     action: Action
-    amount: Expr
-    value: Value
-    writer: Layout
+    to: Destination
+    amount: Operand
+    step: Operand | None
+
+
+@dataclass(frozen=True)
+class Claim:
+    action: Transfer
+    amount: Operand
+    source: Destination
+    target: Destination
+
+
+@dataclass(frozen=True)
+class Body:
+    writes: tuple[Write, ...]
+    claims: tuple[Claim, ...]
+    signals: tuple[Signal, ...]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The guard (`fires`, `strength`) is kept apart from the writes. It cannot decide where `fires.fault`."""
+    """The guard (`holds`, `strength`) is kept apart from the actions. It cannot decide where `holds.fault`."""
 
     declaration: RuleDeclaration
     scale: Layout
-    fires: Value
+    holds: Value
     strength: Value
-    writes: tuple[Write, ...]
+    body: Body
+    otherwise: Body
+    after: Operand | None
+    every: Node | None
+    cooldown: Node | None
 
     @property
     def name(self) -> str:
         return self.declaration.name
 
 
-def fit(value: Value, field: FieldDeclaration, doing: str) -> Value:
+def fit(
+    reader: Reader, expr: Expr, value: Value, field: FieldDeclaration, doing: str = "writes {} to"
+) -> Value:
     """A value in the kind of the field that it is written to."""
     given, kind = value.kind, field.kind
+    if kind.target:
+        return as_pointer(expr, value, reader.layout(kind.target))
     if given is FLOAT and kind is INT:
         raise ModelError(
-            f"it {doing} {field.name}, which holds integers.\n"
+            f"it {doing.format(expr)} {field.name}, which holds integers.\n"
             f"Start the field from a float, as in {field.scale}.field({field.short_name!r}, 1.0), "
             f"or convert the value with .astype(int)."
         )
-    if bool(given.values) != bool(kind.values) or (kind is BOOL and given is not BOOL):
-        raise ModelError(f"it {doing} {field.name}, which holds {kind.plural}. Give it one of those.")
+    if given.target or bool(given.values) != bool(kind.values) or (kind is BOOL and given is not BOOL):
+        raise ModelError(
+            f"it {doing.format(expr)} {field.name}, which holds {kind.plural}. Give it one of those."
+        )
     return value.to(kind)
 
 
-def _target(reader: Reader, action: Action) -> FieldDeclaration:
-    target = reader.source(action.field)
-    if not isinstance(target, FieldDeclaration):
+def _mentions(action: AnyAction) -> list[Expr]:
+    own = [Expr("name", attr=place.field) for place in actions.places(action) if place.via is None]
+    per = getattr(action, "per", None)
+    return [*own, *actions.operands(action), *([Expr("id", attr=per)] if per else [])]
+
+
+def _default_step(field: FieldDeclaration) -> Expr:
+    low, high = field.range
+    if field.max_step is not None:
+        return field.max_step
+    if low is None or high is None or abs(high - low) == float("inf"):
         raise ModelError(
-            f"it writes to the {target.title}, and rules can change only stored fields. "
-            f"Declare it with scale.field(...), or change what it is made from."
+            f"{field.name} has neither max_step nor a range to take a step from. Give ramp_to a step=."
         )
-    if action.verb != "set" and target.kind not in (INT, FLOAT):
-        raise ModelError(f"it adds to {target.name}, which holds {target.kind.plural}. Use .set(...).")
-    return target
+    return as_expr(max(1, (high - low) // 10) if field.kind is INT else (high - low) / 10)
 
 
-def _mentions(action: Action) -> list[Expr]:
-    return [
-        Expr("name", attr=action.field),
-        action.value,
-        *([Expr("id", attr=action.per)] if action.per else []),
-    ]
+@dataclass(frozen=True)
+class _BodyReader:
+    reader: Reader
+    rule: RuleDeclaration
+    scale: Layout
+    strength: Value
 
+    def _field(self, place: Place, needs_number: str = "") -> FieldDeclaration:
+        field = self.reader.source(place.field)
+        if not isinstance(field, FieldDeclaration):
+            raise ModelError(
+                f"it writes to the {field.title}, and rules can change only stored fields. "
+                f"Declare it with scale.field(...), or change what it is made from."
+            )
+        if needs_number and field.kind not in (INT, FLOAT):
+            raise ModelError(
+                f"it {needs_number} {field.name}, which holds {field.kind.plural}. Use .set(...)."
+            )
+        return field
 
-def _writer(reader: Reader, rule: RuleDeclaration, action: Action, scale: Layout) -> Layout:
-    if action.verb == "set" or scale.labels is None:
-        return scale
-    if action.per is not None:
-        return reader.layout(action.per)
-    own = reader.mentioned_scale([rule.condition, *_mentions(action)])
-    if own is not scale:
-        assert own is not None
-        raise ModelError(
-            f"another action makes it run for each of {scale.name}, so it is unclear whether `{action}` "
-            f"happens once for each of them or once for each of {own.name}. "
-            f"Say which: {action.field}.{action.verb}({action.value}, per={scale.name}) or per={own.name}."
-        )
-    return scale
+    def _writer(self, action: Action | Transfer) -> Layout:
+        if self.scale.labels is None or (isinstance(action, Action) and not action.adds):
+            return self.scale
+        if action.per is not None:
+            return self.reader.layout(action.per)
+        own = self.reader.mentioned_scale([self.rule.condition, *_mentions(action)])
+        if own is not self.scale:
+            assert own is not None
+            raise ModelError(
+                f"another action makes it run for each of {self.scale.name}, so it is unclear whether "
+                f"`{action}` happens once for each of them or once for each of {own.name}. "
+                f"Say which: {repr(action)[:-1]}, per={self.scale.name}) or per={own.name}."
+            )
+        return self.scale
 
-
-def _write(reader: Reader, rule: RuleDeclaration, action: Action, scale: Layout, strength: Value) -> Write:
-    target, writer = _target(reader, action), _writer(reader, rule, action, scale)
-    amount = action.value * functions.dt if action.verb == "flow" else action.value
-    value = reader.value(amount, strength)
-    for needed in (reader.layout(target.scale), value.scale):
+    def _refuse_finer(self, action: AnyAction, writer: Layout, needed: Layout | None) -> None:
         if needed is not None and not writer.lies_within(needed):
             raise ModelError(
                 f"`{action}` happens once for each of {writer.name}, but varies across {needed.name}. "
                 f"Use per={needed.name}, or a value of {writer.name} (a draw takes per= too)."
             )
-    doing = f"writes {amount} to" if action.verb == "set" else f"adds {amount} to"
-    return Write(action, amount, fit(value, target, doing).at(writer), writer)
+
+    def _operand(
+        self, action: AnyAction, expr: Expr, writer: Layout, field: FieldDeclaration, doing: str
+    ) -> Operand:
+        value = self.reader.value(expr, self.strength)
+        self._refuse_finer(action, writer, value.scale)
+        return Operand(expr, fit(self.reader, expr, value, field, doing).at(writer))
+
+    def _destination(self, action: AnyAction, place: Place, writer: Layout) -> Destination:
+        scale = self.reader.layout(self._field(place).scale)
+        if place.via is None:
+            self._refuse_finer(action, writer, scale)
+            return Destination(place.field, Reach(writer, scale), None)
+        # Reading through the pointer makes every check that writing through it needs.
+        self.reader.value(Expr("name", attr=place.field)[place.via], self.strength)
+        via = self.reader.value(place.via, self.strength)
+        self._refuse_finer(action, writer, via.scale)
+        via = via.at(writer)
+        reach = Reach(writer, self.reader.layout(via.kind.target), via.node).then(scale)
+        return Destination(place.field, reach, Operand(place.via, via))
+
+    def _write(self, action: Action) -> Write:
+        field = self._field(action.place, {"set": "", "ramp_to": "ramps"}.get(action.verb, "adds to"))
+        writer, amount, step = self._writer(action), action.value, None
+        if action.verb == "flow":
+            amount = amount * (functions.dt if self.rule.every is None else functions.dt * self.rule.every)
+        if action.verb == "ramp_to":
+            expr = _default_step(field) if action.step is None else action.step
+            step = self._operand(action, expr, writer, field, "takes steps of {} in")
+            if (step.value.node < 0) is TRUE or (action.step is not None and step.value.node.eq(0) is TRUE):
+                raise ModelError(
+                    f"in `{action}`, step= must be more than 0. The ramp finds its own direction."
+                )
+        doing = "adds {} to" if action.adds else "writes {} to"
+        to = self._destination(action, action.place, writer)
+        return Write(action, to, self._operand(action, amount, writer, field, doing), step)
+
+    def _claim(self, action: Transfer) -> Claim:
+        source, target = (
+            self._field(action.source, "transfers from"),
+            self._field(action.target, "transfers to"),
+        )
+        if source.kind is not target.kind:
+            raise ModelError(
+                f"`{action}` moves {source.kind.plural} into a field of {target.kind.plural}. "
+                f"Start both fields from floats, or both from integers."
+            )
+        if self._writer(action) is not self.scale:
+            raise ModelError(
+                f"`{action}` is judged for each of {self.scale.name}. Give one per {action.per} a rule of its own."
+            )
+        amount = self._operand(action, action.amount, self.scale, source, "transfers {} from")
+        if (amount.value.node < 0) is TRUE:
+            raise ModelError(f"`{action}` moves a negative amount. Swap its source and target instead.")
+        return Claim(
+            action,
+            amount,
+            *(self._destination(action, place, self.scale) for place in actions.places(action)),
+        )
+
+    def body(self, listed: Sequence[AnyAction]) -> Body:
+        claims = tuple(self._claim(action) for action in listed if isinstance(action, Transfer))
+        if len(claims) > 1 and any(claim.action.partial for claim in claims):
+            raise ModelError(
+                "partial=True is for a rule's only transfer, since half a deal is no deal. Split the rule."
+            )
+        signals = tuple(action for action in listed if isinstance(action, Signal))
+        for signal in signals:
+            if signal.verb == "experience":
+                self.reader.catalogue.find(signal.name, WatchDeclaration)
+        return Body(
+            tuple(self._write(action) for action in listed if isinstance(action, Action)), claims, signals
+        )
 
 
-def rule_scale(reader: Reader, rule: RuleDeclaration) -> Layout:
-    mentions = [expr for action in rule.actions for expr in _mentions(action)]
-    return reader.mentioned_scale([rule.condition, *mentions]) or WHOLE
+def _ticks(reader: Reader, expr: Expr | None, what: str, least: int) -> Node | None:
+    if expr is None:
+        return None
+    ticks = reader.setting(expr, what, lambda x: x >= least, f"{least} or more")
+    if ticks.dtype != INT.dtype:
+        raise ModelError(f"{what} counts ticks, and `{expr}` holds floats. Declare it with a whole number.")
+    return ticks
+
+
+def _delay(reader: Reader, rule: RuleDeclaration, scale: Layout) -> Operand | None:
+    if rule.after is None:
+        return None
+    value = reader.value(rule.after)
+    if value.kind is not INT or (value.node < literal(1, INT.dtype)) is TRUE:
+        raise ModelError(
+            f"after= must be a whole number of ticks, 1 or more, not `{rule.after}`. Use .astype(int)."
+        )
+    if rule.overlap is None and not all(isinstance(a, Action) and not a.adds for a in rule.actions):
+        raise ModelError(
+            "it is delayed and does more than set, so say what happens while it is pending: overlap=False "
+            "waits before it fires again at that entity, and overlap=True queues every firing."
+        )
+    return Operand(rule.after, value.at(scale))
 
 
 def read_rule(reader: Reader, rule: RuleDeclaration) -> Rule:
-    scale = rule_scale(reader, rule)
+    mentions = [expr for action in (*rule.actions, *rule.otherwise) for expr in _mentions(action)]
+    scale = (
+        reader.mentioned_scale([rule.condition, *mentions, *([] if rule.after is None else [rule.after])])
+        or WHOLE
+    )
     reader.claim_draws(rule.name, rule.expressions(), scale)
-    fires = truth(rule.condition, reader.value(rule.condition))
+    holds = truth(rule.condition, reader.value(rule.condition))
     strength = Value(CRISP_STRENGTH, FLOAT)
     if rule.threshold is not None:
         setting = reader.setting(rule.threshold, "threshold=", lambda x: (x >= 0) & (x <= 1), "from 0 to 1")
         threshold: Node = convert(setting, FLOAT.dtype)
-        whole = grade(reader, rule.condition, fires.scale or WHOLE)
+        whole = grade(reader, rule.condition, holds.scale or WHOLE)
         refuse_if_unreachable(reader, whole, threshold)
-        strength = Value(whole.satisfaction, FLOAT, fires.scale)
-        fires = Value(whole.reaches(threshold), BOOL, fires.scale, whole.fault)
-    writes = tuple(_write(reader, rule, action, scale, strength) for action in rule.actions)
-    return Rule(rule, scale, fires, strength, writes)
+        strength = Value(whole.satisfaction, FLOAT, holds.scale)
+        holds = Value(whole.reaches(threshold), BOOL, holds.scale, whole.fault)
+    every, cooldown = _ticks(reader, rule.every, "every=", 1), _ticks(reader, rule.cooldown, "cooldown=", 0)
+    bodies = _BodyReader(reader, rule, scale, strength)
+    body, otherwise = bodies.body(rule.actions), bodies.body(rule.otherwise)
+    if otherwise.claims:
+        raise ModelError(
+            "otherwise= cannot transfer. Give that transfer a rule of its own, with a lower priority=."
+        )
+    return Rule(rule, scale, holds, strength, body, otherwise, _delay(reader, rule, scale), every, cooldown)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,19 @@ import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.alignment import per_entity, per_tick
-from cwsrkit.fields.kinds import Kind, as_array, category, kind_of
+from cwsrkit.fields.kinds import Kind, as_array, category, kind_of, pointer
 from cwsrkit.fields.layout import MOST_ENTITIES, Layout
 from cwsrkit.model.declarations import (
+    NO_RANGE,
     DerivedDeclaration,
     FieldDeclaration,
     InputDeclaration,
     ScaleDeclaration,
     located,
 )
+from cwsrkit.model.engines import optional
 from cwsrkit.model.expression import Expr, Handle, as_expr, scale_name
+from cwsrkit.model.functions import uniform
 from cwsrkit.model.limits import admitted, as_range
 
 if TYPE_CHECKING:
@@ -81,8 +85,9 @@ def _category(values: Sequence[str]) -> Kind:
     return category(tuple(map(str, strings)))
 
 
-def _optional(setting: Any) -> Expr | None:
-    return None if setting is None else as_expr(setting)
+class Related(NamedTuple):
+    of: str
+    parent: str = ""
 
 
 class Scale:
@@ -112,6 +117,18 @@ class Scale:
     def id(self) -> Expr:
         """Each entity's number, from 0."""
         return Expr("id", attr=self.name)
+
+    @property
+    def parent(self) -> Expr:
+        """A pointer to the entity that each one lies within."""
+        parent = self._layout.parent
+        if parent is None:
+            raise ModelError(f"{self.name} lies within no scale. Declare it with within=.")
+        return Expr("parent", attr=Related(self.name, parent.name))
+
+    def random(self, *, per: Any = None, name: str | None = None) -> Expr:
+        """A pointer to one of these entities, drawn evenly. See `ck.chance` for `per` and `name`."""
+        return Expr("random", uniform(per=per, name=name), attr=Related(self.name))
 
     def __getitem__(self, name: str) -> Handle:
         return Handle(self.model._reader.source(f"{self.name}.{name}").name)
@@ -158,11 +175,29 @@ class Scale:
                     raise ModelError(f"say which strings it can hold: values=[{kind.values[0]!r}, ...].")
             kind = kind if values is None else _category(values)
             limits = as_range(range, kind, "range")
+            debt = range is not None and range[0] == -math.inf
             first = first if isinstance(first, Expr) else admitted(first, kind, limits)
             self.model._declare(
                 FieldDeclaration(
-                    name, limits, _optional(reference), unit, kind, first, labels, _optional(max_step)
+                    name, limits, optional(reference), unit, kind, first, labels, optional(max_step), debt
                 )
+            )
+        return Handle(name)
+
+    def ref(self, name: str, to: Scale | str, first: Any = None) -> Handle:
+        """A pointer from each entity to one of `to`.
+
+        `first` is a label, one for each entity, or an expression that gives ids. Without it the targets are
+        drawn at random. `field[pointer]` reads and writes through it, and `pointer.set(...)` moves it.
+        """
+        name, layout = self._full_name(name), self._layout
+        with located(f"field {name!r}"):
+            target = Scale(self.model, self.model._reader.layout(scale_name(to, "to") or "").name)
+            first = target.random() if first is None else first
+            first = first if isinstance(first, Expr) else np.array(per_entity(first, layout))
+            labels = None if isinstance(first, Expr) or not first.ndim else layout.labels
+            self.model._declare(
+                FieldDeclaration(name, NO_RANGE, None, None, pointer(target.name), first, labels, None)
             )
         return Handle(name)
 
@@ -179,9 +214,7 @@ class Scale:
         name = self._full_name(name)
         with located(f"derived field {name!r}"):
             limits = as_range(range, None, "range")
-            self.model._declare(
-                DerivedDeclaration(name, limits, _optional(reference), unit, as_expr(formula))
-            )
+            self.model._declare(DerivedDeclaration(name, limits, optional(reference), unit, as_expr(formula)))
         return Handle(name)
 
     def input(
@@ -204,7 +237,5 @@ class Scale:
             kind = kind_of(rows)
             limits = as_range(range, kind, "range")
             rows, labels = admitted(rows, kind, limits, gaps=True), layout.labels if rows.ndim == 2 else None
-            self.model._declare(
-                InputDeclaration(name, limits, _optional(reference), unit, kind, rows, labels)
-            )
+            self.model._declare(InputDeclaration(name, limits, optional(reference), unit, kind, rows, labels))
         return Handle(name)

@@ -70,6 +70,11 @@ def aligned(values: list[Value]) -> list[Value]:
 def numeric(expr: Expr, values: list[Value], least: Kind = INT) -> list[Value]:
     """The operands in one numeric kind. True counts as 1."""
     for value in values:
+        if value.kind.target:
+            raise ModelError(
+                f"`{expr}` does arithmetic on a pointer. Read a field through it, as in field[pointer], "
+                f"or take {value.kind.target}.id[pointer]."
+            )
         if value.kind.values:
             raise ModelError(
                 f"`{expr}` does arithmetic on a category or on text. Test it instead, "
@@ -94,7 +99,7 @@ def alike(expr: Expr, a: Value, b: Value) -> list[Value]:
         larger, smaller = sorted([a.kind.values, b.kind.values], key=len, reverse=True)
         kind = category(tuple(dict.fromkeys([*larger, *smaller])))
         return [a.to(kind), b.to(kind)]
-    return [a, b] if a.kind is b.kind is BOOL else numeric(expr, [a, b])
+    return [a, b] if a.kind == b.kind else numeric(expr, [a, b])
 
 
 def _result(node: Node, kind: Kind, operands: list[Value], fault: Node = FALSE) -> Value:
@@ -144,7 +149,7 @@ def is_comparison(expr: Expr) -> bool:
 
 
 def _compare(expr: Expr, values: list[Value]) -> Value:
-    if expr.op in ("==", "!=") and all(value.kind.values for value in values):
+    if expr.op in ("==", "!=") and all(value.kind.values or value.kind.target for value in values):
         for place, arg in enumerate(expr.args):
             if arg.op == "value":
                 values[place].to(values[1 - place].kind)

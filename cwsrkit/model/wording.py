@@ -50,6 +50,22 @@ def _text(expr: Expr, args: list[Text]) -> Text:
             return ("~" if op == "~" else "-") + _bracketed(args[0], _UNARY), _UNARY
         case "between" | "weight" | "astype":
             return _call(f"{_bracketed(args[0], _ATOM)}.{op}", *(plain[1:] or [attr]))
+        case "index":
+            return f"{_bracketed(args[0], _ATOM)}[{plain[1]}]", _ATOM
+        case "numbers":
+            return str(list(attr)), _ATOM
+        case "parent":
+            return f"{attr.of}.parent", _ATOM
+        case "random":
+            return f"{attr.of}.random()", _ATOM
+        case "trend" | "deviation":
+            return f"{attr.of}.{attr.statistic}{f'({attr.lag})' * (attr.statistic == 'lag')}", _ATOM
+        case "happened":
+            return _call(op, repr(attr.event), per=attr.per)
+        case "fuse":
+            half = len(plain) // 2
+            weights = None if set(plain[half:]) == {"1"} else f"[{', '.join(plain[half:])}]"
+            return _call(op, *plain[:half], weights=weights)
         case "draw":
             return _call(attr.distribution, *plain, per=attr.per, name=attr.name and repr(attr.name))
         case "aggregate":

@@ -4,66 +4,187 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from cwsrkit.expr.graph import FALSE, Node, ordered, spread
+from cwsrkit.errors import ModelError, suggest
+from cwsrkit.expr.graph import FALSE, Node, spread
+from cwsrkit.expr.substitution import columns_read, substituted
+from cwsrkit.fields.layout import WHOLE
 from cwsrkit.model.checks import check, first_value
+from cwsrkit.model.constraints import Constraint
 from cwsrkit.model.declarations import (
     Catalogue,
+    EvolveDeclaration,
     FieldDeclaration,
     InputDeclaration,
+    InvariantDeclaration,
     ParamDeclaration,
     Quantity,
+    TrackDeclaration,
+    WatchDeclaration,
 )
 from cwsrkit.model.expression import Expr
+from cwsrkit.model.memory import Memory
 from cwsrkit.model.reader import Reader
-from cwsrkit.model.rules import Rule, Write
+from cwsrkit.model.rules import Rule
+from cwsrkit.model.values import Value
+from cwsrkit.program import deviation_engine, scale_engine, signals
+from cwsrkit.program.causality import Deed, Firing
+from cwsrkit.program.failures import Check
 from cwsrkit.program.program import Program
-from cwsrkit.program.state_engine import Merge, decision_checks, merge
+from cwsrkit.program.state_engine import Draft, Merge
+from cwsrkit.program.trade_engine import Market
 
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
 
 
-def columns_read(nodes: Iterable[Node]) -> set[str]:
-    return {node.attr for node in ordered(nodes) if node.op == "column"}
+class Reading:
+    """The part of a lowering that does not depend on how much room its queues have."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.reader = reader = Reader(catalogue)
+        readings = [check(reader, declaration) for declaration in catalogue.declarations.values()]
+        self.rules = {item.name: item for item in readings if isinstance(item, Rule)}
+        self.constraints = [item for item in readings if isinstance(item, Constraint)]
+        self.lowerings: dict[tuple[tuple[str, int], ...], Lowered] = {}
+
+    def lowered(self, capacities: Mapping[str, int]) -> Lowered:
+        key = tuple(sorted(capacities.items()))
+        if key not in self.lowerings:
+            self.lowerings[key] = Lowered(self, capacities)
+        return self.lowerings[key]
 
 
 class Lowered:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, reading: Reading, capacities: Mapping[str, int]) -> None:
+        self.reading, self.capacities, self.rules = reading, dict(capacities), reading.rules
+        self.reader = reader = reading.reader
+        self.catalogue = catalogue = reader.catalogue
         self.clock = catalogue.clock
-        self.reader = reader = Reader(catalogue)
-        readings = [check(reader, declaration) for declaration in catalogue.declarations.values()]
-        self.rules = {rule.name: rule for rule in readings if rule is not None}
         self.quantities = {quantity.name: quantity for quantity in catalogue.all(Quantity)}
         self.shortest_input = min(
             catalogue.all(InputDeclaration), key=lambda item: len(item.rows), default=None
         )
+        self.evolutions = catalogue.all(EvolveDeclaration)
+        self.deviations = {item.name: reader.deviation(item.name) for item in catalogue.all(WatchDeclaration)}
+        self.firings = {name: Firing(rule) for name, rule in self.rules.items()}
 
-        writes: dict[str, list[tuple[Rule, Write]]] = defaultdict(list)
-        for rule in self.rules.values():
-            for write in rule.writes:
-                writes[write.action.field].append((rule, write))
-        self.merges = {
-            field.name: merge(reader, field, writes[field.name])
-            for field in catalogue.all(FieldDeclaration)
-            if field.name in writes
+        self._cancelled = signals.cancelled_rules(self.firings)
+        self._land_delays()
+        drafts = self._drafts()
+        checks = [item for firing in self.firings.values() for item in firing.checks()]
+        checks += scale_engine.constrain(reading.constraints, drafts)
+        self.merges = {name: draft.finish() for name, draft in drafts.items()}
+        checks += [item for draft in drafts.values() for item in draft.checks]
+
+        memories = [*(item for draft in drafts.values() for item in draft.memories), *self._memories()]
+        self.memories = {memory.name: memory for memory in memories}
+        updates = {name: spread(merged.new, merged.old.domain) for name, merged in self.merges.items()}
+        updates |= {name: spread(memory.next, memory.now.domain) for name, memory in self.memories.items()}
+        self.queues = [f.landing.queue for f in self.firings.values() if f.landing and f.landing.queue]
+        self.checks = [item for item in (*checks, *self._state_checks(updates)) if item.broken is not FALSE]
+        overflows = [queue.needed > queue.capacity for queue in self.queues]
+        broken = tuple(dict.fromkeys([*(item.broken for item in self.checks), *overflows]))
+        self.plain = Program(updates, broken)
+        self._observing = functools.lru_cache(_PROGRAMS_KEPT)(functools.partial(Program, updates, broken))
+
+    def _cancels(self, name: str, early: bool) -> Node:
+        if name not in self._cancelled:
+            return FALSE
+        return signals.given(self.firings.values(), "cancel", name, self.rules[name].scale, early)
+
+    def _land_delays(self) -> None:
+        for name, firing in self.firings.items():
+            if firing.rule.after is not None:
+                firing.land(
+                    self._cancels(name, early=True) if name in self._cancelled else None, self.capacities
+                )
+
+    def _drafts(self) -> dict[str, Draft]:
+        """Each written field, up to and including its ramps."""
+        reader, deviations = self.reader, list(self.deviations.values())
+        halved = deviation_engine.halved_rules(reader, deviations)
+        deeds: dict[str, list[Deed]] = defaultdict(list)
+
+        def enter(firings: list[Firing]) -> None:
+            for deed in (deed for firing in firings for deed in firing.deeds()):
+                deeds[deed.write.to.field].append(
+                    deviation_engine.restrained(reader, deviations, halved, deed)
+                )
+
+        def draft(name: str) -> Draft:
+            return Draft(reader, self.catalogue.find(name, FieldDeclaration), deeds[name])
+
+        claiming = [firing for firing in self.firings.values() if firing.rule.body.claims]
+        enter([firing for firing in self.firings.values() if not firing.rule.body.claims])
+        self.market = market = Market(claiming, draft, halved) if claiming else None
+        if claiming:
+            enter(claiming)
+            places = {name: place for place, name in enumerate(self.rules)}
+            for listed in deeds.values():
+                listed.sort(key=lambda deed: places[deed.rule.name])
+        written = {*deeds, *(name for item in self.reading.constraints for name in item.declaration.targets)}
+        drafts = {name: draft(name) for name in self.quantities if name in written}
+        for name, item in drafts.items():
+            if market and name in market.places:
+                market.enter(item)
+            item.run_ramps()
+        return drafts
+
+    def _memories(self) -> list[Memory]:
+        memories = signals.event_memories(self.reader, self.firings)
+        for name, firing in self.firings.items():
+            memories += firing.memories(self._cancels(name, early=False))
+        for track in self.catalogue.all(TrackDeclaration):
+            memories += self.reader.trend(track.name).memories
+        for name, deviation in self.deviations.items():
+            wanted = signals.given(self.firings.values(), "experience", name, WHOLE)
+            memories += [*deviation.memories, *deviation.after_use(wanted)]
+        return memories
+
+    def _state_checks(self, updates: Mapping[str, Node]) -> list[Check]:
+        checks = []
+        for track in self.catalogue.all(TrackDeclaration):
+            value = self.reader.trend(track.name).value
+            checks.append(Check(value.fault, value.scale or WHOLE, "track", track.name, expr=track.formula))
+        # An invariant is about the state that the tick would leave.
+        later = substituted([item.broken for item in self.invariants], updates, next_tick=True)
+        return checks + [
+            item._replace(broken=node) for item, node in zip(self.invariants, later, strict=True)
+        ]
+
+    @functools.cached_property
+    def invariants(self) -> list[Check]:
+        """Of the present state. A missing value breaks none."""
+        values = {
+            item: self.reader.value(item.condition) for item in self.catalogue.all(InvariantDeclaration)
         }
-        checks = [item for rule in self.rules.values() for item in decision_checks(rule)]
-        checks += [item for merged in self.merges.values() for item in merged.checks]
-        self.checks = [item for item in checks if item.broken is not FALSE]
-        self._updates = {name: spread(merged.new, merged.old.domain) for name, merged in self.merges.items()}
-        self._broken = tuple(dict.fromkeys(item.broken for item in self.checks))
-        self.plain = Program(self._updates, self._broken)
-        self._observing = functools.lru_cache(_PROGRAMS_KEPT)(
-            functools.partial(Program, self._updates, self._broken)
-        )
+        return [
+            Check(
+                ~value.node & ~value.fault, value.scale or WHOLE, "invariant", item.name, expr=item.condition
+            )
+            for item, value in values.items()
+        ]
+
+    def asked(self, expr: Expr) -> Value:
+        """An expression that is not part of the model, read without leaving anything behind."""
+        reader = self.reader.fork()
+        value = reader.free_value("(asked)", expr)
+        for event in reader.events.keys() - self.reader.events.keys():
+            emitted = signals.names_given(self.firings.values(), "emit")
+            advice = (
+                "Read it with per= in a derived field first."
+                if event.event in emitted
+                else suggest(event.event, emitted)
+            )
+            raise ModelError(f"the model does not keep the event {event.event!r}. {advice}")
+        return value
 
     def merge_of(self, name: str) -> Merge:
-        """Of any stored field. One that no rule writes stays as it is."""
+        """Of any stored field. One that nothing writes stays as it is."""
         old = self.reader.named(name).node
-        return self.merges.get(name) or Merge(old, [], old, old, [])
+        return self.merges.get(name) or Merge(old, [], old, old)
 
     def program(self, probes: tuple[Node, ...] = (), stop: Node = FALSE) -> Program:
         """The same tick, with more outputs. Asking twice gives the same object, and so the same kernels."""
@@ -78,7 +199,7 @@ class Lowered:
 
     @functools.cached_property
     def read_only_at_first(self) -> set[str]:
-        """The parameters that first values read, and no rule or derived field mentions."""
+        """The parameters that first values read, and nothing else mentions."""
         used: set[str] = set()
         for declaration in self.catalogue.declarations.values():
             if isinstance(declaration, FieldDeclaration):
@@ -89,7 +210,9 @@ class Lowered:
         return {item.name for item in self.catalogue.all(ParamDeclaration)} & self.read_at_first - used
 
 
-@functools.lru_cache(_MODELS_KEPT)
-def lower(catalogue: Catalogue) -> Lowered:
+_reading = functools.lru_cache(_MODELS_KEPT)(Reading)
+
+
+def lower(catalogue: Catalogue, capacities: Mapping[str, int] | None = None) -> Lowered:
     """Worlds of one model share its lowering, and so its kernels."""
-    return Lowered(catalogue)
+    return _reading(catalogue).lowered(capacities or {})

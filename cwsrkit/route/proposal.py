@@ -61,6 +61,7 @@ class Proposal(NamedTuple):
 class Authority(Protocol):
     """The only party that writes the world."""
 
-    state: State
+    @property
+    def state(self) -> State: ...
 
     def commit(self, state: State, seconds: float) -> None: ...

@@ -72,7 +72,7 @@ class Router:
     _planner: Planner
 
     def run_batch(self, work: Work, authority: Authority) -> bool:
-        """Take some of the ticks that are due. False if it met one that cannot be taken."""
+        """Take some of the ticks that are due. False if the first of them cannot be taken."""
         clock, planner = self.clock, self._planner
         began = clock()
         proposal = planner.propose(work)
@@ -98,7 +98,7 @@ class Router:
         entry.predicted_s += taken * plan.choice.tick_s
         entry.actual_s += finished - ready
         entry.overhead_s += admitted - began + clock() - finished
-        return taken == proposal.ticks
+        return taken > 0
 
     @property
     def log(self) -> pd.DataFrame:

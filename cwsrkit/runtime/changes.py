@@ -1,4 +1,4 @@
-"""Outside changes: what `world.set` and a branch's overrides leave in the log."""
+"""Outside changes: what `world.set`, `world.update`, a branch's overrides and evolution leave in the log."""
 
 from __future__ import annotations
 
@@ -8,30 +8,46 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cwsrkit.errors import ModelError
+from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.random import SEED, hashed
 from cwsrkit.expr.types import INT, Array
 from cwsrkit.fields.alignment import per_entity
-from cwsrkit.fields.kinds import as_array
-from cwsrkit.model.declarations import FieldDeclaration, ParamDeclaration, located
-from cwsrkit.model.limits import admitted
+from cwsrkit.model.checks import stored_data
+from cwsrkit.model.declarations import Catalogue, FieldDeclaration, ParamDeclaration, located
+from cwsrkit.model.limits import admitted, parameter_values
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.program.program import State
+from cwsrkit.runtime.moment import Moment, carried_over, column_of
 
 
 class Change(NamedTuple):
-    """New values for a column: for `rows`, or for all."""
+    """New values for a column: for `rows`, or for all. Those that evolution makes have a `note` for its log."""
 
     name: str
     values: Array
     rows: Array | None = None
+    note: Mapping[str, Any] | None = None
 
-    def applied(self, state: State) -> State:
+    def applied(self, moment: Moment) -> Moment:
+        lowered, state = moment
         column = np.array(state.column(self.name))
         column.reshape(-1)[slice(None) if self.rows is None else self.rows] = self.values
         if self.name in state.fixed:
-            return state._replace(fixed={**state.fixed, self.name: column})
-        return state._replace(moving={**state.moving, self.name: column})
+            return Moment(lowered, state._replace(fixed={**state.fixed, self.name: column}))
+        return Moment(lowered, state._replace(moving={**state.moving, self.name: column}))
+
+
+class Update(NamedTuple):
+    """Another model, for the same state."""
+
+    catalogue: Catalogue
+    name: str = "#model"
+    note: None = None
+
+    def applied(self, moment: Moment) -> Moment:
+        return carried_over(moment, self.catalogue)
+
+
+Logged = tuple[int, Change | Update]
 
 
 def seed_change(seed: Any) -> Change:
@@ -43,10 +59,16 @@ def seed_change(seed: Any) -> Change:
 def parameter_change(lowered: Lowered, name: Any, value: Any) -> Change:
     parameter = lowered.catalogue.find(name, ParamDeclaration)
     with located(parameter.title):
-        given = as_array(value)
-        if given.ndim:
-            raise ModelError(f"its value must be one number or bool, not {repr(value)[:60]}.")
-        return Change(parameter.name, admitted(given, parameter.kind, parameter.range))
+        given, labels = parameter_values(value)
+        if labels:
+            for label in {*labels} ^ {*parameter.labels}:
+                problem = "has no value for" if label in parameter.labels else "has the unknown entry"
+                raise ModelError(f"the dict {problem} {label!r}. {suggest('', parameter.labels)}")
+            given = given[[labels.index(label) for label in parameter.labels]]
+        if given.shape != parameter.value.shape:
+            needed = f"{parameter.value.size} numbers" if parameter.value.ndim else "one number or bool"
+            raise ModelError(f"its value must be {needed}, not {repr(value)[:60]}.")
+        return Change(parameter.name, column_of(admitted(given, parameter.kind, parameter.range), given.size))
 
 
 def requested_change(lowered: Lowered, name: Any, value: Any, selection: Mapping[str, Any]) -> Change:
@@ -54,7 +76,7 @@ def requested_change(lowered: Lowered, name: Any, value: Any, selection: Mapping
     if isinstance(target, ParamDeclaration):
         if selection:
             raise ModelError(
-                f"{target.title} is one number for the whole world. Leave {next(iter(selection))}= out."
+                f"{target.title} is one value for the whole world. Leave {next(iter(selection))}= out."
             )
         return parameter_change(lowered, name, value)
     with located(target.title):
@@ -62,4 +84,4 @@ def requested_change(lowered: Lowered, name: Any, value: Any, selection: Mapping
             raise ModelError("only stored fields and parameters can be set. Set what it is made from.")
         scale = lowered.reader.layout(target.scale)
         rows = scale.select(selection) if selection else None
-        return Change(target.name, admitted(per_entity(value, scale, rows), target.kind, target.range), rows)
+        return Change(target.name, stored_data(lowered.reader, target, per_entity(value, scale, rows)), rows)

@@ -4,39 +4,37 @@ from __future__ import annotations
 
 import bisect
 
-from cwsrkit.program.program import State
+from cwsrkit.runtime.moment import Moment
 
 # Seconds of work between checkpoints, until the budget thins them. It bounds the wait for a past tick.
 _SPACING_S = 0.15
 _OVERHEAD_BYTES = 4096
+_FEWEST = 3
 
 
 class Checkpoints:
     """Each is a state as the rules left it, before the outside changes of its tick.
 
-    Tick 0 is always kept, and with it as many others as fit in `budget` bytes, and at least two.
+    The first is always kept, and with it as many others as fit in `budget` bytes, and at least two.
     """
 
-    def __init__(self, states: list[State], budget: int, state_bytes: int) -> None:
-        self.states = states
-        self._budget, self._state_bytes = budget, state_bytes
-        self._room = 1 + max(2, budget // (state_bytes + _OVERHEAD_BYTES))
+    def __init__(self, moments: list[Moment], budget: int) -> None:
+        self.moments, self.budget = moments, budget
         self._spacing_s = _SPACING_S
         self._since_s = 0.0
 
-    def offer(self, state: State, seconds: float) -> None:
+    def offer(self, moment: Moment, seconds: float) -> None:
         """`seconds` is the work that it took to reach this state from the last one offered."""
         self._since_s += seconds
         if self._since_s < self._spacing_s:
             return
-        states = self.states
-        if len(states) >= self._room:
-            states, self._spacing_s = states[::2], self._spacing_s * 2
-        self.states, self._since_s = [*states, state], 0.0
+        moments = self.moments
+        room = 1 + self.budget // (moment.lowered.plain.size.written_bytes + _OVERHEAD_BYTES)
+        while len(moments) >= max(room, _FEWEST):
+            moments, self._spacing_s = moments[::2], self._spacing_s * 2
+        self.moments, self._since_s = [*moments, moment], 0.0
 
     def until(self, tick: int) -> Checkpoints:
-        count = bisect.bisect_right(self.states, tick, key=lambda state: state.tick)
-        return Checkpoints(self.states[:count], self._budget, self._state_bytes)
-
-    def restarted(self, origin: State) -> Checkpoints:
-        return Checkpoints([origin], self._budget, self._state_bytes)
+        return Checkpoints(
+            self.moments[: bisect.bisect_right(self.moments, tick, key=lambda m: m.tick)], self.budget
+        )

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cwsrkit.model.actions import AnyAction, Place
 from cwsrkit.model.declarations import Catalogue, ParamDeclaration
-from cwsrkit.model.expression import Action, Expr, subexpressions
-from cwsrkit.program.program import State
+from cwsrkit.model.expression import Expr, subexpressions
+from cwsrkit.runtime.moment import Moment, meaningful_columns
 
 # They say how a world began, or how it is shown, and not what it will do.
-_IGNORED = ("first", "unit", "level")
+_IGNORED = ("first", "unit", "level", "tags")
 
 
 def _hash(*parts: Any) -> str:
@@ -43,7 +44,7 @@ def _of_model(catalogue: Catalogue) -> str:
                     place = draws.setdefault(expr, len(draws)) if expr.op == "draw" else None
                     hashes[expr] = _hash(expr.op, expr.attr, place, [hashes[arg] for arg in expr.args])
             return hashes[item]
-        if isinstance(item, Action):
+        if isinstance(item, AnyAction | Place):
             return [of(part) for part in vars(item).values()]
         if isinstance(item, np.ndarray | pd.Index):
             return _of_array(item)
@@ -52,7 +53,7 @@ def _of_model(catalogue: Catalogue) -> str:
     parts = []
     for declaration in catalogue.declarations.values():
         # A parameter's present value is in the state.
-        ignored = ("value",) if isinstance(declaration, ParamDeclaration) else _IGNORED
+        ignored = ("value", "unit") if isinstance(declaration, ParamDeclaration) else _IGNORED
         own = {key: value for key, value in vars(declaration).items() if key not in ignored}
         if "first" in vars(declaration):
             del own["labels"]
@@ -60,6 +61,6 @@ def _of_model(catalogue: Catalogue) -> str:
     return _hash(catalogue.clock, parts)
 
 
-def digest(catalogue: Catalogue, state: State) -> str:
-    columns = [(name, _of_array(state.column(name))) for name in sorted([*state.moving, *state.fixed])]
-    return _hash(_of_model(catalogue), state.tick, columns)
+def digest(moment: Moment) -> str:
+    columns = sorted((name, _of_array(values)) for name, values in meaningful_columns(moment).items())
+    return _hash(_of_model(moment.lowered.catalogue), moment.tick, columns)

@@ -10,15 +10,16 @@ from typing import Any
 import xarray as xr
 
 from cwsrkit.errors import ModelError, TickError
-from cwsrkit.expr.graph import FALSE
+from cwsrkit.expr.graph import Node
 from cwsrkit.fields.layout import WHOLE
 from cwsrkit.model.declarations import located
 from cwsrkit.model.expression import Expr
-from cwsrkit.model.values import truth
+from cwsrkit.model.values import Value, truth
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime import results
-from cwsrkit.runtime.diagnosis import culprit, failure
+from cwsrkit.runtime.culprits import culprit
+from cwsrkit.runtime.diagnosis import failure
 from cwsrkit.runtime.timeline import Timeline
 
 _PATIENCE_S = 2.0
@@ -65,7 +66,7 @@ def refuse_past_inputs(lowered: Lowered, tick: int, ticks: int) -> None:
 
 
 def halt_error(timeline: Timeline) -> TickError:
-    error = failure(timeline.lowered, timeline.state)
+    error = failure(timeline.now)
     assert error is not None, "a kernel stopped at a tick that passes every check"
     return error
 
@@ -73,26 +74,43 @@ def halt_error(timeline: Timeline) -> TickError:
 class _Until:
     """A condition on the whole world, which kernels test before each tick."""
 
-    def __init__(self, lowered: Lowered, condition: Expr) -> None:
-        self._reader, self._condition = lowered.reader.fork(), condition
-        with located("until="):
-            self._reader.claim_draws("until", [condition], None)
-            value = truth(condition, self._reader.value(condition))
-            if value.scale is not None and value.scale.size > 1:
-                raise ModelError(
-                    f"`{condition}` has a value for each of {value.scale.name}, and one is needed for the "
-                    f"whole world. Count them, as in ck.count({condition}) > 0."
-                )
-        self._value, self.stop = value, value.node | value.fault
+    def __init__(self, condition: Expr) -> None:
+        self._condition, self._values = condition, dict[Lowered, Value]()
+
+    def _value(self, lowered: Lowered) -> Value:
+        if lowered not in self._values:
+            with located("until="):
+                value = truth(self._condition, lowered.asked(self._condition))
+                if value.scale is not None and value.scale.size > 1:
+                    raise ModelError(
+                        f"`{self._condition}` has a value for each of {value.scale.name}, and one is needed for "
+                        f"the whole world. Count them, as in ck.count({self._condition}) > 0."
+                    )
+            self._values[lowered] = value
+        return self._values[lowered]
+
+    def stop(self, lowered: Lowered) -> Node:
+        return self._value(lowered).node | self._value(lowered).fault
 
     def holds(self, timeline: Timeline) -> bool:
-        state = timeline.state
-        holds, fault = evaluate([self._value.node, self._value.fault], state)
+        (lowered, state), value = timeline.now, self._value(timeline.lowered)
+        holds, fault = evaluate([value.node, value.fault], state)
         if fault:
-            cause = culprit(self._reader, state, self._condition, self._value.scale or WHOLE, 0)
-            message = f"at tick {state.tick}, until= could not decide:\n{cause}"
-            raise TickError(f"{message} The world is still at tick {state.tick}.", state.tick)
+            reader = lowered.reader.fork()
+            reader.free_value("(asked)", self._condition)
+            cause = culprit(reader, state, self._condition, value.scale or WHOLE, 0)
+            message = f"at tick {state.tick}, until= could not decide:\n{cause} The world is still at tick {state.tick}."
+            raise TickError(message, state.tick)
         return bool(holds)
+
+
+def take_batch(timeline: Timeline, most: int) -> int:
+    """Run one batch of at most `most` ticks, and none past the end of the inputs. Gives how many it ran."""
+    start, shortest = timeline.state.tick, timeline.lowered.shortest_input
+    end = start + most if shortest is None else min(start + most, len(shortest.rows))
+    if not timeline.advance(end, between=lambda: timeline.state.tick > start):
+        raise halt_error(timeline)
+    return timeline.state.tick - start
 
 
 def run(
@@ -116,10 +134,11 @@ def run(
         raise ModelError(f"a world can run for at most 2**53 ticks, and {ticks:,} were asked for.")
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
-    fields, left_out = results.chosen_fields(lowered, record, span)
-    probes = results.field_probes(lowered, fields)
-    recorder = timeline.recorder(results.flat(probes), span)
-    condition = _Until(lowered, until) if isinstance(until, Expr) else None
+    probes, left_out = results.chosen_fields(lowered, record, span)
+    recorder = timeline.recorder(probes, span, lowered)
+    condition = _Until(until) if isinstance(until, Expr) else None
+    if condition:
+        condition.stop(lowered)
     callback = None if isinstance(until, Expr) else until
     bar = _Progress(timeline, ticks, progress)
 
@@ -128,11 +147,10 @@ def run(
         return bool(callback and callback())
 
     def result() -> xr.DataTree:
-        values = recorder.finish(timeline.state)
-        return results.tree(lowered, probes, values, recorder.ticks, attrs, left_out)
+        return results.record_tree(recorder.finish(timeline.now), attrs, left_out)
 
     try:
-        stop = condition.stop if condition else FALSE
+        stop = condition.stop if condition else None
         finished = timeline.advance(start + ticks, recorder, stop, 1 if callback else None, between)
         if not finished and not (condition and condition.holds(timeline)):
             raise halt_error(timeline)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import FALSE, Node
@@ -16,58 +17,110 @@ from cwsrkit.program.program import Records, State
 from cwsrkit.route import gates
 from cwsrkit.route.proposal import Work
 from cwsrkit.route.router import Router
-from cwsrkit.runtime.changes import Change
+from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.checkpoints import Checkpoints
-from cwsrkit.runtime.first_state import first_state
-from cwsrkit.runtime.recorder import Recorder, recorded_bytes
+from cwsrkit.runtime.moment import Moment, carried_over, completed, grown
+from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
 _NO_RECORDS = Records()
 # Asking the system for its free memory takes longer than a small run.
 _SMALL_BYTES = 1 << 20
-
-Logged = tuple[int, Change]
 
 
 def _tick(entry: Logged) -> int:
     return entry[0]
 
 
+class Tuner(Protocol):
+    """Evolution. A replay has none, since what evolution did is in the log."""
+
+    def next_pause(self, moment: Moment) -> int: ...
+
+    def attention(self, lowered: Lowered) -> Node: ...
+
+    def react(self, timeline: Timeline, moment: Moment, has_arrived: bool) -> list[Change]: ...
+
+
 class Timeline:
     """A branch and a replay are both a Timeline that starts from a checkpoint, with later changes due."""
 
     def __init__(
-        self, lowered: Lowered, router: Router, checkpoints: Checkpoints, changes: list[Logged]
+        self, router: Router, checkpoints: Checkpoints, changes: list[Logged], tuner: Tuner | None = None
     ) -> None:
-        self.lowered, self.router = lowered, router
-        self.checkpoints, self.changes = checkpoints, changes
-        self.state = self._with_changes(checkpoints.states[-1])
+        self.router, self.checkpoints, self.changes, self.tuner = router, checkpoints, changes, tuner
+        self.now = self._with_changes(checkpoints.moments[-1])
+        # What questions have already worked out about ticks that can no longer change.
+        self.answers: dict[str, Any] = {}
         # A batch holds `_batch`. An outside change waits for it while holding `_door`, which the run must
         # pass before its next batch: Python's locks are not fair, and one lock would starve the change.
         self._door, self._batch = threading.Lock(), threading.Lock()
-        self._replay_router: Router | None = None
-        self._last_visit: State | None = None
+        self._idle_routers: list[Router] = []
+        self._last_visit: Moment | None = None
 
-    def changes_at(self, tick: int) -> list[Change]:
+    @property
+    def state(self) -> State:
+        return self.now.state
+
+    @property
+    def lowered(self) -> Lowered:
+        return self.now.lowered
+
+    def changes_between(self, first: int, last: int) -> list[Logged]:
         changes = self.changes
-        first = bisect.bisect_left(changes, tick, key=_tick)
-        return [change for _, change in changes[first : bisect.bisect_right(changes, tick, key=_tick)]]
+        return changes[
+            bisect.bisect_left(changes, first, key=_tick) : bisect.bisect_right(changes, last, key=_tick)
+        ]
 
-    def _with_changes(self, state: State) -> State:
-        if self.changes and state.tick <= self.changes[-1][0]:
-            for change in self.changes_at(state.tick):
-                state = change.applied(state)
-        return state
+    def _with_changes(self, moment: Moment) -> Moment:
+        if self.changes and moment.tick <= self.changes[-1][0]:
+            for _, change in self.changes_between(moment.tick, moment.tick):
+                moment = change.applied(moment)
+        return moment
 
     def commit(self, state: State, seconds: float) -> None:
+        moment, tick = Moment(self.now.lowered, state), state.tick
+        # After an interrupt, evolution's changes at this tick may be in the log already.
+        if (
+            self.tuner
+            and moment.lowered.evolutions
+            and all(c.note is None for _, c in self.changes_between(tick, tick))
+        ):
+            place = bisect.bisect_left(self.changes, tick, key=_tick)
+            self.changes[place:place] = [(tick, change) for change in self.tuner.react(self, moment, True)]
         # One assignment, so an interrupt leaves either the old tick or the new.
-        self.state = self._with_changes(state)
-        self.checkpoints.offer(state, seconds)
+        self.now = self._with_changes(moment)
+        self.checkpoints.offer(moment, seconds)
+
+    def _make_way(self) -> bool:
+        """Deal with what held a tick back, unless that is a check or the caller's own `stop`."""
+        larger = grown(self.now) if self.lowered.queues else None
+        made = self.tuner.react(self, self.now, False) if self.tuner and self.lowered.evolutions else []
+        self.now = larger or self.now
+        self._log(made)
+        return bool(larger or made)
+
+    def _run_batch(
+        self, end: int, longest: int, recorder: Recorder | None, stop: Callable[[Lowered], Node] | None
+    ) -> bool:
+        (lowered, state), changes = self.now, self.changes
+        pause, halt = min(end, state.tick + longest), stop(lowered) if stop else FALSE
+        if changes and state.tick < changes[-1][0]:
+            pause = min(pause, changes[bisect.bisect_right(changes, state.tick, key=_tick)][0])
+        if self.tuner and lowered.evolutions:
+            pause, halt = min(pause, self.tuner.next_pause(self.now)), halt | self.tuner.attention(lowered)
+        if recorder is None:
+            program, records = lowered.program((), halt), _NO_RECORDS
+        else:
+            recorder.follow(self.now)
+            program, records = lowered.program(recorder.nodes, halt), recorder.records(state.tick)
+        work = Work(program, state, pause - state.tick, end - state.tick, records)
+        return work.ticks <= 0 or self.router.run_batch(work, self) or self._make_way()
 
     def advance(
         self,
         end: int,
         recorder: Recorder | None = None,
-        stop: Node = FALSE,
+        stop: Callable[[Lowered], Node] | None = None,
         longest: int | None = None,
         between: Callable[[], bool] | None = None,
     ) -> bool:
@@ -75,99 +128,122 @@ class Timeline:
 
         `between` is called before each batch, of at most `longest` ticks, and ends the run by returning True.
         """
-        program = self.lowered.program(recorder.probes if recorder else (), stop)
-        while self.state.tick < end and not (between and between()):
+        while self.now.state.tick < end and not (between and between()):
             with self._door:
                 pass
             with self._batch:
-                state, changes, pause = self.state, self.changes, end
-                if changes and state.tick < changes[-1][0]:
-                    pause = min(end, changes[bisect.bisect_right(changes, state.tick, key=_tick)][0])
-                ticks = min(pause - state.tick, longest or pause)
-                records = recorder.records(state.tick) if recorder else _NO_RECORDS
-                work = Work(program, state, ticks, end - state.tick, records)
-                if ticks > 0 and not self.router.run_batch(work, self):
+                if not self._run_batch(end, longest or end, recorder, stop):
                     return False
         return True
+
+    def _log(self, changes: Sequence[Change | Update], result: Moment | None = None) -> None:
+        moment = result or self.now
+        for change in () if result else changes:
+            moment = change.applied(moment)
+        place = bisect.bisect_right(self.changes, moment.tick, key=_tick)
+        self.changes[place:place], self.now = [(moment.tick, change) for change in changes], moment
 
     def change(self, changes: Sequence[Change]) -> None:
         """Make outside changes, now."""
         with self._door, self._batch:
-            lowered, state = self.lowered, self.state
-            settings = {
-                change.name: change.values for change in changes if change.name not in lowered.quantities
-            }
-            if state.tick == 0 and settings:
-                self._restart(settings)
-                changes, state = [change for change in changes if change.name not in settings], self.state
+            lowered, tick = self.lowered, self.now.tick
+            names = {SEED.attr, *(item.name for item in lowered.catalogue.all(ParamDeclaration))}
+            if tick == 0 and lowered.reading is self.checkpoints.moments[0].lowered.reading:
+                self._restart(
+                    {change.name: change.values for change in changes if change.name in names}, names
+                )
+                changes = [change for change in changes if change.name not in names]
             for change in changes:
                 if change.name in lowered.read_only_at_first:
                     raise ModelError(
                         f"parameter {change.name!r} is read only by first values, so changing it at tick "
-                        f"{state.tick} would do nothing. Use world.branch(tick=0, params=...) or a new World."
+                        f"{tick} would do nothing. Use world.branch(tick=0, params=...) or a new World."
                     )
-                state = change.applied(state)
-            place = bisect.bisect_right(self.changes, state.tick, key=_tick)
-            self.changes[place:place], self.state = [(state.tick, change) for change in changes], state
+            self._log(changes)
 
-    def _restart(self, settings: dict[str, Array]) -> None:
-        origin = self.checkpoints.states[0]
-        if self.lowered.read_at_first.isdisjoint(settings):
-            origin = origin._replace(fixed={**origin.fixed, **settings})
+    def _restart(self, settings: dict[str, Array], names: set[str]) -> None:
+        if not settings:
+            return
+        lowered, state = self.checkpoints.moments[0]
+        if lowered.read_at_first.isdisjoint(settings):
+            origin = Moment(lowered, state._replace(fixed={**state.fixed, **settings}))
         else:
-            names = [SEED.attr, *(item.name for item in self.lowered.catalogue.all(ParamDeclaration))]
-            origin = first_state(self.lowered, {name: origin.fixed[name] for name in names} | settings)
-        self.checkpoints, self.state = self.checkpoints.restarted(origin), self._with_changes(origin)
+            origin = completed(lowered, {name: state.fixed[name] for name in names} | settings)
+        self.checkpoints, self.now = (
+            Checkpoints([origin], self.checkpoints.budget),
+            self._with_changes(origin),
+        )
 
-    def fork(self, tick: int, router: Router | None = None) -> Timeline:
-        """An independent timeline at `tick`. Without a router it is a replay, which logs no decisions."""
+    def update(self, update: Update) -> None:
+        """Changes that a branch has yet to meet were made for another model, and are dropped."""
         with self._door, self._batch:
-            if self._replay_router is None:
-                self._replay_router = self.router.fresh({})
-            other = Timeline(
-                self.lowered, self._replay_router, self.checkpoints.until(tick), list(self.changes)
-            )
-            for known in (self._last_visit, self.state):
-                if known is not None and other.state.tick < known.tick <= tick:
-                    other.state = known
-            is_past = tick < self.state.tick
-            # The replay's router is lent, since two threads must not run one kernel.
-            self._replay_router = None
-        other._replay(tick)
-        if is_past:
-            self._last_visit = other.state
-        if router is not None:
-            self._replay_router, other.router = other.router, router
+            self._log([update], carried_over(self.now, update.catalogue, warn=True))
+            del self.changes[bisect.bisect_right(self.changes, self.now.tick, key=_tick) :]
+
+    def snapshot(self) -> tuple[Moment, Checkpoints, list[Logged]]:
+        """The present, the checkpoints and the log, as they stand between two batches."""
+        with self._door, self._batch:
+            return self.now, self.checkpoints.until(self.now.tick), list(self.changes)
+
+    def sandbox(self, checkpoints: Checkpoints, changes: list[Logged]) -> Timeline:
+        """A replay. It borrows a router, which logs nowhere: two threads must not run one kernel."""
+        try:
+            router = self._idle_routers.pop()
+        except IndexError:
+            router = self.router.fresh({})
+        return Timeline(router, checkpoints, changes)
+
+    def release(self, replay: Timeline) -> None:
+        self._idle_routers.append(replay.router)
+
+    def replay_to(self, tick: int) -> Timeline:
+        now, checkpoints, changes = self.snapshot()
+        other = self.sandbox(checkpoints.until(tick), changes)
+        for known in (self._last_visit, now):
+            if known is not None and other.now.tick < known.tick <= tick:
+                other.now = known
+        reached = other.advance(tick)
+        assert reached, "a replay met a tick that could not be taken"
+        if tick < now.tick:
+            self._last_visit = other.now
         return other
 
-    def _replay(self, end: int, recorder: Recorder | None = None) -> None:
-        reached = self.advance(end, recorder)
-        assert reached, "a replay met a tick that could not be taken"
+    def fork(self, tick: int, keep: Callable[[Change | Update], bool], tuner: Tuner) -> Timeline:
+        """An independent timeline at `tick`. Evolution will decide afresh; of other later changes, some are kept."""
+        other = self.replay_to(tick)
+        self.release(other)
+        other.changes = [
+            (when, c) for when, c in other.changes if when <= tick or (c.note is None and keep(c))
+        ]
+        other.router, other.tuner = self.router.fresh({}), tuner
+        return other
 
-    def state_at(self, tick: int) -> State:
-        state = self.state
-        if tick == state.tick:
-            return state
-        other = self.fork(tick)
-        self._replay_router = other.router
-        return other.state
+    def moment_at(self, tick: int) -> Moment:
+        now = self.now
+        if tick == now.tick:
+            return now
+        other = self.replay_to(tick)
+        self.release(other)
+        return other.now
 
-    def recorder(self, nodes: Sequence[Node], ticks: range) -> Recorder:
-        needed = recorded_bytes(nodes, ticks)
+    def recorder(self, probes: Probes, ticks: range, lowered: Lowered) -> Recorder:
+        asked = probes(lowered)
+        needed = recorded_bytes(asked.values(), ticks)
         refusal = needed > _SMALL_BYTES and gates.memory(needed, self.router.memory())
         if refusal:
             raise ModelError(
                 f"the records of {len(ticks):,} ticks are refused by the {refusal}. "
                 f"Ask for fewer fields or fewer ticks (record=, every=, tick=)."
             )
-        return Recorder(nodes, ticks)
+        return Recorder(lambda other: asked if other is lowered else probes(other), ticks, lowered)
 
-    def observe(self, nodes: Sequence[Node], ticks: range) -> dict[Node, Array]:
+    def observe(self, probes: Probes, ticks: range) -> list[Segment]:
         """The values that nodes had at past ticks."""
-        recorder = self.recorder(nodes, ticks)
         if not ticks:
-            return recorder.finish(self.state)
-        other = self.fork(ticks[0])
-        other._replay(ticks[-1], recorder)
-        self._replay_router = other.router
-        return recorder.finish(other.state)
+            return self.recorder(probes, ticks, self.lowered).finish(self.now)
+        other = self.replay_to(ticks[0])
+        recorder = self.recorder(probes, ticks, other.lowered)
+        reached = other.advance(ticks[-1], recorder)
+        assert reached, "a replay met a tick that could not be taken"
+        self.release(other)
+        return recorder.finish(other.now)

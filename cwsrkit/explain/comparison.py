@@ -1,0 +1,131 @@
+"""Where two worlds first part, and through which rule."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cwsrkit.errors import ModelError
+from cwsrkit.explain.tallies import OUTSIDE
+from cwsrkit.explain.viewpoint import Viewpoint
+from cwsrkit.explain.why_field import Cause, causes_of, causes_table
+from cwsrkit.expr.graph import Node, bitcast, convert, row
+from cwsrkit.expr.random import mixed
+from cwsrkit.expr.types import FLOAT, INT
+from cwsrkit.fields.layout import WHOLE, describe_entity
+from cwsrkit.model.declarations import FieldDeclaration
+from cwsrkit.model.page import Page, Shown
+from cwsrkit.model.wording import number_text
+from cwsrkit.program.lowering import Lowered
+from cwsrkit.runtime.moment import Moment
+from cwsrkit.runtime.recorder import series
+from cwsrkit.runtime.timeline import Timeline
+
+FIRST_VALUES = "(first values)"
+_FIRST_LOOK, _LONGEST_LOOK = 64, 1 << 16
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
+    """`tick` is the first at which a stored field differs, or None. `values` and `causes` are each world's."""
+
+    reason: str
+    tick: int | None = None
+    rule: str | None = None
+    field: str | None = None
+    entity: dict[str, Any] | None = None
+    values: tuple[Any, ...] = ()
+    causes: tuple[list[Cause], ...] = ()
+
+    @property
+    def same(self) -> bool:
+        return self.tick is None
+
+    def page(self) -> Page:
+        return Page(self.reason, [causes_table(causes) for causes in self.causes])
+
+
+def _hashes(names: list[str], lowered: Lowered) -> dict[str, Node]:
+    found = {}
+    for name in names:
+        if isinstance(lowered.quantities.get(name), FieldDeclaration):
+            value = lowered.reader.named(name)
+            bits = bitcast(value.node, INT) if value.node.dtype == FLOAT else convert(value.node, INT)
+            found[name] = (value.scale or WHOLE).up("add", mixed(bits, row(value.node.domain)), WHOLE)
+    return found
+
+
+def _first_difference(moments: list[Moment], name: str) -> int | None:
+    if not all(isinstance(moment.lowered.quantities.get(name), FieldDeclaration) for moment in moments):
+        return None
+    a, b = (
+        m.lowered.reader.shown(m.lowered.reader.named(name).kind, m.state.column(name)).ravel()
+        for m in moments
+    )
+    if a.shape != b.shape:
+        raise ModelError(
+            f"{name} has {a.size:,} entities in one world and {b.size:,} in the other. Compare like with like."
+        )
+    return int((a != b).argmax()) if (a != b).any() else None
+
+
+def _views(moments: list[Moment], name: str, place: int) -> list[Viewpoint]:
+    return [Viewpoint(*moment, moment.lowered.reader.named(name).scale or WHOLE, place) for moment in moments]
+
+
+def _parting(
+    timelines: list[Timeline], tick: int, moments: list[Moment], name: str, place: int
+) -> Comparison:
+    views = _views(moments, name, place)
+    values, causes, rule = tuple(view.field(name) for view in views), list[list[Cause]](), FIRST_VALUES
+    if tick:
+        earlier = [timeline.moment_at(tick - 1) for timeline in timelines]
+        for moment in earlier:
+            declared = moment.lowered.quantities.get(name)
+            causes.append(
+                causes_of(_views([moment], name, place)[0], declared)
+                if isinstance(declared, FieldDeclaration)
+                else []
+            )
+        deeds = [
+            [(c.cause, c.after if c.change is None else c.change) for c in own if c.applied] for own in causes
+        ]
+        rule = next(
+            (
+                deed[0]
+                for own, other in (deeds, deeds[::-1])
+                for deed in own
+                if deed not in other and deed[0][0] != "("
+            ),
+            None,
+        ) or (OUTSIDE if deeds[0] == deeds[1] else "(clamp)")
+    through = f"through rule {rule!r}" if rule[0] != "(" else f"through {rule}"
+    reason = (
+        f"The worlds first part at {moments[0].lowered.clock.describe(tick)}, {through}: {name}"
+        f"{describe_entity(views[0].entity)} is {' against '.join(map(number_text, values))}."
+    )
+    return Comparison(reason, tick, rule, name, views[0].entity, values, tuple(causes))
+
+
+def compare(*timelines: Timeline) -> Comparison:
+    fields = [
+        [item.name for item in timeline.lowered.catalogue.all(FieldDeclaration)] for timeline in timelines
+    ]
+    names = [name for name in fields[0] if name in fields[1]]
+    if not names:
+        raise ModelError("the two worlds have no stored field in common, so there is nothing to compare.")
+    last, start, length = min(timeline.now.tick for timeline in timelines), 0, _FIRST_LOOK
+    while start <= last:
+        ticks = range(start, min(start + length, last + 1))
+        a, b = (timeline.observe(functools.partial(_hashes, names), ticks) for timeline in timelines)
+        differs = np.array([series(a, name) != series(b, name) for name in names])
+        for step, which in np.argwhere(differs.T):
+            moments = [timeline.moment_at(ticks[step]) for timeline in timelines]
+            place = _first_difference(moments, names[which])
+            if place is not None:
+                return _parting(list(timelines), ticks[step], moments, names[which], place)
+        start, length = ticks.stop, min(length * 8, _LONGEST_LOOK)
+    return Comparison(f"The worlds agree in every stored field that they share, at ticks 0 to {last:,}.")

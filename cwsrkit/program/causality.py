@@ -1,0 +1,272 @@
+"""The causality engine: where each rule fires, and which of its deeds take effect in this tick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from cwsrkit.expr.graph import FALSE, TICK, TRUE, Node, apply, at_most, select
+from cwsrkit.expr.types import BOOL, INT
+from cwsrkit.fields.layout import Layout, finest
+from cwsrkit.fields.reach import Reach, touching
+from cwsrkit.model.memory import Memory, remembered
+from cwsrkit.model.rules import Body, Claim, Destination, Operand, Rule, Write
+from cwsrkit.program import delays
+from cwsrkit.program.delays import Landing
+from cwsrkit.program.failures import Check, unusable
+
+
+@dataclass(frozen=True)
+class Deed:
+    """One write that takes effect now, at each member of `reach` where `fired`.
+
+    `key` stays the same when other rules are edited. `halved` is where a deviation damps it.
+    """
+
+    rule: Rule
+    write: Write
+    key: str
+    reach: Reach
+    fired: Node
+    value: Node
+    step: Node | None
+    strength: Node
+    ids: Node
+    is_otherwise: bool = False
+    halved: Node = FALSE
+
+
+@dataclass(frozen=True)
+class DueClaim:
+    claim: Claim
+    amount: Node
+    source: Reach
+    target: Reach
+
+
+def _key(write: Write, body: Body) -> str:
+    """Names a write by what it does, so that its pending work outlives an edit of its rule."""
+    alike = [
+        other
+        for other in body.writes
+        if (other.action.verb, other.to.field) == (write.action.verb, write.to.field)
+    ]
+    return (
+        f"{write.action.verb} {write.to.field} {next(n for n, other in enumerate(alike) if other is write)}"
+    )
+
+
+class Firing:
+    """A rule in one tick. It is built in three steps: the guard, then `land`, then `settle` for its claims.
+
+    `ready` is where the guard passes, over `scale`, which is coarser than the rule's if the guard is.
+    `acts` is where a firing takes effect, over the members of `origin`.
+    """
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule, declared, holds = rule, rule.declaration, rule.holds
+        self.on_clock = TRUE if rule.every is None else apply("rem", TICK, rule.every).eq(0)
+        has_memory = (
+            declared.rising or rule.cooldown is not None or rule.after is not None or rule.body.claims
+        )
+        self.scale = rule.scale if has_memory else holds.scale
+        self.holds = holds = holds.at(self.scale)
+        self._held = remembered(f"edge of {rule.name!r}", "held", BOOL, rule.scale.domain)
+        self._rested_at = remembered(f"cooldown of {rule.name!r}", "rested", INT, rule.scale.domain)
+        self.has_risen = ~self._held if declared.rising else TRUE
+        self.is_rested = TRUE if rule.cooldown is None else self._rested_at <= TICK
+        self.is_pending = delays.is_pending(rule)
+        self._may_fire = self.on_clock & self.is_rested & ~self.is_pending
+        self.ready = self.fires = self.acts = holds.node & self.has_risen & self._may_fire
+        self.origin = Reach(rule.scale, rule.scale)
+        self.landing: Landing | None = None
+        self.refused = FALSE
+
+    @property
+    def is_immediate(self) -> bool:
+        return self.rule.after is None and not self.rule.body.claims
+
+    def at(self, condition: Node, scale: Layout) -> Node:
+        """A condition over `self.scale`, at a scale that is finer, or coarser, where any member will do."""
+        return touching(condition, self.scale, scale)
+
+    def _writer_value(self, node: Node, writer: Layout) -> Node:
+        return self.rule.scale.down(node, writer)
+
+    def _lone_amount(self, write: Write) -> Node:
+        """A delayed add that is made once for each group is carried by the group's first member to fire."""
+        scale, writer, amount = self.rule.scale, write.to.reach.members, write.amount.value.node
+        if writer is scale:
+            return amount
+        first = scale.up("min", select(self.ready, scale.ids, 2**62), writer)
+        return select(scale.ids.eq(scale.down(first, writer)), scale.down(amount, writer), 0)
+
+    def _rows(self, to: Destination) -> Node:
+        return self._writer_value(to.reach.rows, to.reach.members)
+
+    def _computed(self) -> Iterator[tuple[str, Node]]:
+        body = self.rule.body
+        for write in body.writes:
+            key = _key(write, body)
+            yield key, self._lone_amount(write)
+            if not write.action.adds:
+                yield "strength", self.rule.strength.at(self.rule.scale).node
+            if write.step is not None:
+                yield f"{key} step", write.step.value.node
+            if write.to.via is not None:
+                yield f"{key} rows", self._rows(write.to)
+        for place, claim in enumerate(body.claims):
+            key = f"transfer {claim.source.field} to {claim.target.field} {place}"
+            yield key, claim.amount.value.node
+            for side, to in (("source", claim.source), ("target", claim.target)):
+                if to.via is not None:
+                    yield f"{key} {side}", self._rows(to)
+
+    def land(self, cancelled: Node | None, capacities: Mapping[str, int]) -> None:
+        self.landing = delays.land(self.rule, self.ready, list(self._computed()), cancelled, capacities)
+        self.origin, self.acts = self.landing.origin, self.landing.due
+
+    def _landed(self, node: Node) -> Node:
+        return self.landing.values.get(node, node) if self.landing else node
+
+    def _landed_reach(self, to: Destination) -> Reach:
+        if self.landing is None:
+            return to.reach
+        if to.via is not None:
+            return Reach(self.origin.members, to.reach.groups, self._landed(self._rows(to)))
+        return self.origin.then(to.reach.groups)
+
+    @property
+    def ids(self) -> Node:
+        return self.origin.down(self.rule.scale.ids)
+
+    def claims(self) -> list[DueClaim]:
+        return [
+            DueClaim(
+                claim,
+                self._landed(claim.amount.value.node),
+                *map(self._landed_reach, (claim.source, claim.target)),
+            )
+            for claim in self.rule.body.claims
+        ]
+
+    def settle(self, granted: Node) -> None:
+        self.refused = self.origin.any(self.acts & ~granted)
+        self.acts = granted
+        self.fires = self.ready if self.landing else granted
+
+    @property
+    def acted(self) -> Node:
+        """Over `self.scale`."""
+        return self.origin.any(self.acts)
+
+    @property
+    def failed(self) -> Node:
+        """Where `otherwise` applies, over `self.scale`."""
+        return (self.on_clock & ~self.holds.node) | self.refused
+
+    def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
+        writer, step = write.to.reach.members, write.step and write.step.value.node
+        strength = self.rule.strength if write.action.adds else self.rule.strength.at(writer)
+        return Deed(
+            *(self.rule, write, key, write.to.reach, self.at(fired, writer), write.amount.value.node),
+            *(step, strength.node, writer.ids, is_otherwise),
+        )
+
+    def deeds(self) -> list[Deed]:
+        rule, deeds = self.rule, []
+        for write in rule.body.writes:
+            deed = self._deed_now(
+                write, _key(write, rule.body), self.ready if self.landing else self.acts, False
+            )
+            if self.landing:
+                reach, value = self._landed_reach(write.to), self._landed(self._lone_amount(write))
+                step, strength = deed.step and self._landed(deed.step), self._landed(deed.strength)
+                deed = replace(
+                    deed,
+                    reach=reach,
+                    fired=self.acts,
+                    value=value,
+                    step=step,
+                    strength=strength,
+                    ids=self.ids,
+                )
+            deeds.append(deed)
+        for write in rule.otherwise.writes:
+            deeds.append(self._deed_now(write, f"otherwise {_key(write, rule.otherwise)}", self.failed, True))
+        return deeds
+
+    def signals(self, verb: str) -> Iterator[tuple[str, Node, bool]]:
+        """Each one's name, where it is given over the rule's scale, and whether the guard alone decides that."""
+        has_claims = bool(self.rule.body.claims)
+        for signal in self.rule.body.signals:
+            if signal.verb == verb:
+                yield signal.name, self.at(self.acted, self.rule.scale), self.is_immediate
+        for signal in self.rule.otherwise.signals:
+            if signal.verb == verb:
+                yield signal.name, self.at(self.failed, self.rule.scale), not has_claims
+
+    def memories(self, cancelled_late: Node) -> list[Memory]:
+        rule, memories = self.rule, self.landing.remember(cancelled_late) if self.landing else []
+        if rule.declaration.rising:
+            memories = [*memories, Memory(self._held, self.holds.node)]
+        if rule.cooldown is not None:
+            rested_at = TICK + at_most(rule.cooldown, 2**61) + 1
+            memories = [*memories, Memory(self._rested_at, select(self.fires, rested_at, self._rested_at))]
+        return memories
+
+    def _operand_checks(self, body: Body, fired: Node) -> Iterator[Check]:
+        def check(operand: Operand, problem: str, field: str, broken: Node) -> Check:
+            scale = operand.value.scale or self.rule.scale
+            where = self.at(fired, scale) & broken if broken is not FALSE else FALSE
+            return Check(
+                where, scale, problem, self.rule.name, field, operand.expr, operand.value, self.rule.strength
+            )
+
+        for write in body.writes:
+            amount, field = write.amount, write.to.field
+            # A NaN that is added at once shows in the total. One that is kept, or that loses, would not.
+            shows = write.action.adds and self.is_immediate
+            yield check(amount, "value", field, amount.value.fault if shows else unusable(amount.value))
+            if write.step is not None:
+                yield check(
+                    write.step, "step", field, unusable(write.step.value) | (write.step.value.node < 0)
+                )
+        for claim in body.claims:
+            amount = claim.amount
+            yield check(
+                amount, "amount", claim.source.field, unusable(amount.value) | (amount.value.node < 0)
+            )
+        for to in [
+            *(write.to for write in body.writes),
+            *(to for claim in body.claims for to in (claim.source, claim.target)),
+        ]:
+            if to.via is not None:
+                yield check(to.via, "pointer", to.field, to.via.value.fault)
+
+    def checks(self) -> list[Check]:
+        rule, checks = self.rule, []
+        if rule.holds.fault is not FALSE:
+            asked = (
+                TRUE
+                if rule.declaration.rising
+                else self.on_clock
+                if rule.declaration.otherwise
+                else self._may_fire
+            )
+            # A write with a coarser `per=` also asks the guard about groups that have no members.
+            writers = [write.to.reach.members for write in (*rule.body.writes, *rule.otherwise.writes)]
+            for scale in dict.fromkeys(
+                [rule.scale, *(finest([writer, self.scale]) or writer for writer in writers)]
+            ):
+                broken = self.at(self.holds.fault & asked, scale)
+                checks.append(Check(broken, scale, "decide", rule.name, expr=rule.declaration.condition))
+        if rule.after is not None:
+            expr, value = rule.after.expr, rule.after.value
+            broken = self.ready & (value.fault | (value.node < 1))
+            checks.append(Check(broken, rule.scale, "delay", rule.name, expr=expr, value=value))
+        return [
+            *checks,
+            *self._operand_checks(rule.body, self.ready),
+            *self._operand_checks(rule.otherwise, self.failed),
+        ]

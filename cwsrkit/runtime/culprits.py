@@ -1,0 +1,129 @@
+"""Finds the innermost part of an expression that has no usable value, and says what to do about it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cwsrkit.expr.graph import Node
+from cwsrkit.expr.types import Array
+from cwsrkit.fields.kinds import FLOAT
+from cwsrkit.fields.layout import WHOLE, Layout, finest
+from cwsrkit.model.declarations import DerivedDeclaration, InputDeclaration
+from cwsrkit.model.draws import REQUIREMENTS
+from cwsrkit.model.expression import Expr
+from cwsrkit.model.reader import Reader
+from cwsrkit.model.values import Value
+from cwsrkit.model.wording import number_text
+from cwsrkit.numpy_kernels.evaluation import evaluate
+from cwsrkit.program.failures import unusable
+from cwsrkit.program.program import State
+
+
+def at_row(nodes: list[Node], state: State, row: int) -> list[Any]:
+    """Python values. A node that is the same for all entities may be a scalar."""
+    return [(values[row] if values.ndim else values).item() for values in evaluate(nodes, state)]
+
+
+def members_of(
+    reader: Reader, state: State, aggregate: Expr, scale: Layout, row: int
+) -> tuple[Layout, Array]:
+    """The scale that an aggregate runs over, and which of its entities are in the group that `row` sees."""
+    pointer, by = reader.grouping_pointer(aggregate.attr.by), reader.value(aggregate).scale or WHOLE
+    parts = [
+        arg
+        for arg, role in zip(aggregate.args, ("", "", *aggregate.attr.options), strict=True)
+        if role != "empty"
+    ]
+    members = (
+        finest([pointer.scale if pointer else None, *(reader.value(part).scale for part in parts)]) or WHOLE
+    )
+    groups = evaluate([pointer.at(members).node], state)[0] if pointer else members.rows_in(by)
+    return members, np.broadcast_to(groups == scale.rows_in(by)[row], members.size)
+
+
+def _bad_member(
+    reader: Reader, state: State, expr: Expr, scale: Layout, row: int
+) -> tuple[Expr, Layout, int] | None:
+    """The operand and the member that spoil an aggregate."""
+    parts = dict(zip(("value", "where", *expr.attr.options), expr.args, strict=True))
+    parts.pop("empty", None)
+    members, inside = members_of(reader, state, expr, scale, row)
+    included = reader.value(parts["where"]).at(members)
+    for part in parts.values():
+        counted = included.node | included.fault
+        (bad,) = evaluate([unusable(reader.value(part).at(members)) & counted], state)
+        if (bad & inside).any():
+            return part, members, int((bad & inside).argmax())
+    return None
+
+
+def _origin(reader: Reader, expr: Expr, state: State, operands: list[Any], is_float: bool) -> str:
+    if expr.op == "name":
+        source = reader.source(expr.attr)
+        assert isinstance(source, InputDeclaration)
+        if state.tick >= len(source.rows):
+            return f"{source.title} has run out, after {len(source.rows):,} rows. Give it more."
+        return (
+            f"{source.title} has no finite value at this tick. Fill the gap, or step around it with ck.isnan."
+        )
+    if (
+        expr.op == "aggregate"
+        and expr.attr.function not in ("sum", "count")
+        and "empty" not in expr.attr.options
+        and not np.isinf(operands[0])
+    ):
+        members = "members with any weight" if "weights" in expr.attr.options else "members"
+        return f"`{expr}` has no {members} there. Pass empty= to ck.{expr.attr.function}."
+    if expr.op == "index":
+        return f"`{expr}` has no entry {operands[-1]}. Keep the index in range with ck.clip, or guard it."
+    if expr.op == "interp":
+        return f"the xs of `{expr}` do not rise. Set them in order."
+    if expr.op in ("trend", "deviation"):
+        return f"`{expr}` has a missing or overflowing value behind it. Step around it with ck.isnan."
+    if expr.op == "value":
+        return f"{expr} is not a finite number. Use one that is."
+    given = f" (from {' and '.join(map(number_text, operands))})" if expr.op != "aggregate" else ""
+    if expr.op == "draw":
+        return f"`{expr}`{given} needs {REQUIREMENTS[expr.attr.distribution]}. Keep it so with ck.clip."
+    if expr.op in ("/", "//", "%") and operands[1] == 0:
+        return f"`{expr}` divides by zero. Guard it with ck.where, or in the rule's condition."
+    if is_float:
+        return f"`{expr}`{given} is not a finite number. Keep its operands in range with ck.clip or ck.where."
+    return f"`{expr}`{given} overflows 64-bit integers. Work in floats, with .astype(float)."
+
+
+def culprit(
+    reader: Reader, state: State, expr: Expr, scale: Layout, row: int, strength: Value | None = None
+) -> str:
+    """A sentence about the innermost part of `expr` that has no usable value at an entity."""
+    while True:
+        if expr.op == "name" and isinstance(source := reader.source(expr.attr), DerivedDeclaration):
+            expr = source.formula
+            continue
+        if expr.op == "aggregate":
+            member = _bad_member(reader, state, expr, scale, row)
+            if member is None:
+                value = reader.value(expr).at(scale)
+                return _origin(reader, expr, state, at_row([value.node], state, row), value.kind is FLOAT)
+            expr, scale, row = member
+            continue
+        args = reader.operands(expr)[-1:] if expr.op == "index" else reader.operands(expr)
+        values = [reader.value(arg, strength).at(scale) for arg in args]
+        found = at_row([node for value in values for node in (value.node, unusable(value))], state, row)
+        operands, bad = found[::2], found[1::2]
+        if expr.op == "where":
+            bad[2 if operands[0] else 1] = False
+        if expr.op == "index" and not any(bad) and not reader.is_array(expr.args[0]):
+            target = (
+                reader.layout(values[0].kind.target)
+                if values[0].kind.target
+                else reader.value(expr.args[0]).scale
+            )
+            if target is not None and 0 <= operands[0] < target.size:
+                expr, scale, row = expr.args[0], target, operands[0]
+                continue
+        if not any(bad):
+            return _origin(reader, expr, state, operands, reader.value(expr, strength).kind is FLOAT)
+        expr = args[bad.index(True)]
