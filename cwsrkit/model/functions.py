@@ -104,39 +104,3 @@ def min(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
 def max(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
     """The greatest `x` within each entity of `by`. An empty group gives `empty`, or else NaN."""
     return _aggregate("max", x, by, where, empty=empty)
-
-
-class Draw(NamedTuple):
-    distribution: str
-    per: str | None
-    name: str | None
-
-
-def _draw(distribution: str, *parameters: Any, per: Any, name: str | None) -> Expr:
-    if not isinstance(name, str | None):
-        raise ModelError(f"a draw's name= must be text, not {name!r}.")
-    return Expr("draw", *parameters, attr=Draw(distribution, scale_name(per, "per"), name))
-
-
-def chance(p: Any, *, per: Any = None, name: str | None = None) -> Expr:
-    """True with probability `p`.
-
-    One draw object is one draw per tick, wherever it is used. It is drawn for each entity of the rule
-    or field that uses it, or of `per`. `name` keeps its luck the same when the model is edited.
-    """
-    return _draw("chance", p, per=per, name=name)
-
-
-def uniform(low: Any = 0.0, high: Any = 1.0, *, per: Any = None, name: str | None = None) -> Expr:
-    """A float from `low` up to `high`. See `chance` for `per` and `name`."""
-    return _draw("uniform", low, high, per=per, name=name)
-
-
-def normal(mean: Any = 0.0, sd: Any = 1.0, *, per: Any = None, name: str | None = None) -> Expr:
-    """A normally distributed float. See `chance` for `per` and `name`."""
-    return _draw("normal", mean, sd, per=per, name=name)
-
-
-def integers(low: Any, high: Any, *, per: Any = None, name: str | None = None) -> Expr:
-    """An integer from `low` up to, and not including, `high`. See `chance` for `per` and `name`."""
-    return _draw("integers", low, high, per=per, name=name)
