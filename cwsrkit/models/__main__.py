@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -76,4 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    if hasattr(signal, "SIGPIPE"):
+        # End quietly when the reader does, as in `... | head`.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(main())
