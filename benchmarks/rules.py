@@ -59,7 +59,7 @@ def _peak_growth():
     peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * (
         1 if sys.platform == "darwin" else 1024
     )
-    print(peak, len(world._timeline.checkpoints.states))
+    print(peak, len(world._timeline.checkpoints.moments))
 
 
 def memory():

@@ -21,9 +21,12 @@ from cwsrkit.model.functions import (
     count,
     day_of_year,
     density,
+    down,
     dt,
     exp,
     floor,
+    fuse,
+    interp,
     isnan,
     log,
     max,
@@ -44,8 +47,9 @@ from cwsrkit.model.functions import (
     year,
 )
 from cwsrkit.model.model import Model
+from cwsrkit.model.verbs import cancel, emit, experience, happened, transfer
 from cwsrkit.route.router import Router
-from cwsrkit.world import World
+from cwsrkit.world import World, compare
 
 __version__ = "0.1.0"
 
@@ -59,20 +63,28 @@ __all__ = [
     "World",
     "abs",
     "binomial",
+    "cancel",
     "ceil",
     "chance",
     "choice",
     "clip",
+    "compare",
     "cos",
     "count",
     "day_of_year",
     "density",
+    "down",
     "dt",
+    "emit",
     "exp",
+    "experience",
     "exponential",
     "floor",
+    "fuse",
     "gamma",
+    "happened",
     "integers",
+    "interp",
     "isnan",
     "log",
     "max",
@@ -92,6 +104,7 @@ __all__ = [
     "tanh",
     "tick",
     "time",
+    "transfer",
     "uniform",
     "where",
     "year",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from cwsrkit.expr.graph import FALSE, Node, convert, gather, is_number, literal,
 from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model import actions
+from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.grading import reference_of
@@ -229,10 +230,8 @@ def _what_it_read(
     then = timeline.moment_at(tick)
     if then.lowered.reading is not view.lowered.reading:
         return writer, []
-    return Viewpoint(*then, rule.scale, writer.row), [
-        rule.declaration.condition,
-        *actions.operands(effect.action),
-    ]  # type: ignore[arg-type]
+    read = [rule.declaration.condition, *actions.operands(cast(AnyAction, effect.action))]
+    return Viewpoint(*then, rule.scale, writer.row), read
 
 
 def chain_behind(

@@ -158,9 +158,7 @@ def deviations(timeline: Timeline) -> pd.DataFrame:
         if readings["status"][worst] != "none":
             rise = _last_rise(timeline, name, worst, now.tick, int(readings["streak"][worst]))
             kept = readings[(readings["priority"] > 0) | (readings.index == worst)]
-            cause = np.where(
-                kept.index == worst, np.array(source_of(timeline, name, worst, *rise), object), None
-            )
+            cause = pd.Series({worst: source_of(timeline, name, worst, *rise)}, dtype=object)
             frames.append(kept.assign(spread=[_spread(now.lowered, name)] * len(kept), root_cause=cause))
     frames = [frame for frame in (*frames, _oscillations(timeline)) if len(frame)]
     table = (pd.concat(frames) if frames else pd.DataFrame()).reindex(columns=_DEVIATION_COLUMNS)
@@ -169,7 +167,7 @@ def deviations(timeline: Timeline) -> pd.DataFrame:
 
 def _alarm_probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
     """How many entities raise an alarm, and the worst of them."""
-    found = {}
+    found: dict[tuple[str, str], Node] = {}
     for name, item in lowered.deviations.items():
         everyone, error = Reach(item.scale, WHOLE), select(item.raises_alarm, item.error, -1)
         is_worst = error.eq(everyone.up("max", error))
@@ -201,7 +199,9 @@ def alarms(timeline: Timeline) -> pd.DataFrame:
         rows = rows + _alarms_in(timeline, range(known, now + 1))
     # An outside change can still alter the present tick.
     timeline.answers["alarms"] = now, [row for row in rows if row[0] < now]
-    frame = pd.DataFrame(rows, columns=_ALARM_COLUMNS).astype({"tick": int, "count": int})
+    frame = pd.DataFrame(rows, columns=_ALARM_COLUMNS, dtype=object).astype(
+        {"tick": int, "count": int, "name": str, **dict.fromkeys(_ALARM_COLUMNS[-3:], float)}
+    )
     return with_dates(frame, timeline.lowered.clock)
 
 

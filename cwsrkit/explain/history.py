@@ -27,7 +27,7 @@ from cwsrkit.runtime.timeline import Timeline
 
 def _expression(lowered: Lowered, subject: Any) -> Expr:
     if isinstance(subject, Watch) or (isinstance(subject, str) and subject in lowered.deviations):
-        return Watch(getattr(subject, "name", subject)).intensity
+        return Watch(subject if isinstance(subject, str) else subject.name).intensity
     return subject if isinstance(subject, Expr) else Expr("name", attr=lowered.reader.source(subject).name)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.explain.moments import STEPS, as_asked, past_ticks, with_dates
 from cwsrkit.expr import graph
 from cwsrkit.expr.graph import FALSE, TRUE, Node, convert, select
-from cwsrkit.expr.types import BOOL, FLOAT, INT
+from cwsrkit.expr.types import BOOL, FLOAT, INT, Array
 from cwsrkit.fields.labelled import tick_coordinates
 from cwsrkit.fields.layout import WHOLE, Layout
 from cwsrkit.fields.reach import Reach
@@ -61,13 +62,15 @@ def moves(merge: Merge, measure: Measure = as_number) -> dict[str, Node]:
     return causes
 
 
+def _is(code: int, x: Node) -> Node:
+    return convert(x.eq(code), INT)
+
+
 def _measures(field: FieldDeclaration) -> dict[str, Measure]:
     """What is totalled: a number itself, or the count of True, or of each value of a category."""
     if not field.kind.values:
         return {"": as_number}
-    return {
-        value: lambda x, code=code: convert(x.eq(code), INT) for code, value in enumerate(field.kind.values)
-    }  # type: ignore[misc]
+    return {value: functools.partial(_is, code) for code, value in enumerate(field.kind.values)}
 
 
 def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
@@ -87,7 +90,11 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
         declared = lowered.quantities.get(field.name)
         if not isinstance(declared, FieldDeclaration):
             return {}
-        scale, merge, found = lowered.reader.layout(field.scale), lowered.merge_of(field.name), {}
+        scale, merge, found = (
+            lowered.reader.layout(field.scale),
+            lowered.merge_of(field.name),
+            dict[tuple[str, str], Node](),
+        )
         chosen = _chosen(scale, selection)
         for value, measure in _measures(declared).items():
             causes = moves(merge, measure)
@@ -109,7 +116,7 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
         column.append(series(segments, (value, "#old"))[1:] - series(segments, (value, "#new"))[:-1])
     causes += [OUTSIDE] * is_changed
     length = steps[-1] + 1 - steps[0] if steps else 0
-    values = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
+    values: Array = np.array(columns).reshape(len(columns), len(causes), length).T[:: steps.step]
     answer = xr.DataArray(values, dims=("tick", "cause", "value"), name=field.name, attrs=attributes(field))
     answer = answer.assign_coords(tick_coordinates(latest.clock, steps)).assign_coords(
         cause=np.array(causes, str)

@@ -83,7 +83,7 @@ def _cause(
 
 
 def _notes(view: Viewpoint, effect: Effect, applied: bool, winner: str | None) -> str:
-    deed, members = effect.deed, effect.reach.members
+    deed = effect.deed
     writers, halved = view.read(effect.reach.count(effect.fired), deed.halved if deed else FALSE)
     notes = [] if applied else [f"lost to {winner!r}"]
     if deed and deed.is_otherwise:
@@ -100,7 +100,7 @@ def _notes(view: Viewpoint, effect: Effect, applied: bool, winner: str | None) -
         entity = describe_entity(deed.rule.scale.entity(view.read(effect.writer)[0]))
         notes.append(f"put forward{entity}, over {writers - 1:,} others")
     elif not effect.reach.is_self:
-        notes.append(f"summed over {writers:,} of {members.name}")
+        notes.append(f"summed over {writers:,} firings")
     return "; ".join(notes + ["halved by a deviation"] * halved)
 
 
@@ -116,7 +116,9 @@ def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
     step = merge.old if field.max_step is None else max_step_of(reader, field)
     nodes = [node for e in merge.effects for node in (e.attempted, e.applied, e.before, e.after)]
     old, unclamped, new, most, *found = view.read(merge.old, merge.unclamped, merge.new, step, *nodes)
-    rows = [(effect, *found[4 * place : 4 * place + 4]) for place, effect in enumerate(merge.effects)]
+    rows: list[Any] = [
+        (effect, *found[4 * place : 4 * place + 4]) for place, effect in enumerate(merge.effects)
+    ]
     winner = next((row[0].cause for row in rows if row[2] and row[0].verb in ("set", "ramp")), None)
     causes = []
     for effect, attempted, applied, before, after in rows:

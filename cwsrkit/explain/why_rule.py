@@ -11,7 +11,8 @@ from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.explain.why_field import Cause, causes_of, causes_table, leaves
 from cwsrkit.expr.graph import FALSE
 from cwsrkit.model.declarations import DerivedDeclaration
-from cwsrkit.model.grading import Grade, grade
+from cwsrkit.model.expression import Expr
+from cwsrkit.model.grading import Grade, grade, links
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.rules import Rule
 from cwsrkit.model.wording import number_text
@@ -35,6 +36,11 @@ class Condition:
     parts: tuple[Condition, ...] = ()
 
     def __str__(self) -> str:
+        if self.text in self.values and self.parts:
+            reasons = [
+                f"{part} is {str(part.holds).lower()}" for part in self.parts if part.holds is self.holds
+            ]
+            return f"{self.text}, since {' and '.join(reasons)}"
         return f"{self.text} ({self.reading})" if self.reading else self.text
 
     @property
@@ -75,6 +81,14 @@ class RuleExplanation(Shown):
         return Page(heading, [Table(header, rows), causes_table(self.effects)])
 
 
+def _crisp(view: Viewpoint, expr: Expr) -> Condition:
+    """A part of a derived field's formula, which is never graded."""
+    reader = view.lowered.reader
+    holds = view.value(reader.value(expr))
+    values = {text: view.value(reader.value(leaf)) for text, leaf in leaves(view, expr).items()}
+    return Condition(str(expr), holds if holds == holds else None, float(holds is True), None, None, values)
+
+
 def _condition(view: Viewpoint, graded: Grade, out_of: float) -> Condition:
     reader, expr = view.lowered.reader, graded.expr
     satisfaction, inner_total, weight = view.read(
@@ -86,8 +100,7 @@ def _condition(view: Viewpoint, graded: Grade, out_of: float) -> Condition:
     holds = view.value(reader.value(expr))
     parts = tuple(_condition(view, part, inner_total) for part in graded.parts)
     if expr.op == "name" and isinstance(source := reader.source(expr.attr), DerivedDeclaration):
-        formula = grade(reader, source.formula, view.scale)
-        parts = (_condition(view, formula, view.read(formula.weight)[0] if formula.weight else 1.0),)
+        parts = tuple(_crisp(view, link) for link in links(source.formula))
     contribution = None if share is None else share * satisfaction
     return Condition(
         str(expr), holds if holds == holds else None, satisfaction, share, contribution, values, parts

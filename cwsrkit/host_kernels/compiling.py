@@ -13,8 +13,8 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from cwsrkit.host_kernels.table import view
 
-# Stages allocate nothing, so they need no reference counts, and they raise nothing.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+# A stage cannot raise.
+OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 
 
 @intrinsic

@@ -125,10 +125,11 @@ def _function(routine: Routine) -> Callable[..., Any]:
 
     body, slope = functools.partial(evaluate, routine.body), routine.slope
     if slope is None:
-        return body
+        return jax.jit(body)
     function = jax.custom_jvp(lambda zero, x: body(zero, x))
     function.defjvp(lambda at, by: (body(*at), evaluate(slope, *at) * by[1]))
-    return function
+    # Under its own `jit` a routine is traced once, however often it is called.
+    return jax.jit(function)
 
 
 class Step(NamedTuple):

@@ -31,6 +31,7 @@ from cwsrkit.model.handles import Statistic
 from cwsrkit.model.limits import admitted
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import Rule, fit, read_rule
+from cwsrkit.model.units import check_units
 from cwsrkit.model.values import Value, numeric, truth
 
 
@@ -120,25 +121,31 @@ def _check_evolution(reader: Reader, evolution: EvolveDeclaration) -> None:
 def check(reader: Reader, declaration: Declaration) -> Rule | Constraint | None:
     """Read all of a declaration. A reading that is worth keeping is returned."""
     with located(declaration.title):
-        match declaration:
-            case RuleDeclaration():
-                return read_rule(reader, declaration)
-            case ConstraintDeclaration():
-                return read_constraint(reader, declaration)
-            case WatchDeclaration():
-                return _safe_rule(reader, declaration)
-            case ScaleDeclaration():
-                layout = reader.layout(declaration.name)
-                if layout.labels is None and layout.parent and layout.parent.labels is not None:
-                    raise ModelError(
-                        f"it needs a size to lie within {layout.parent.name}. Give a count or labels."
-                    )
-            case Quantity():
-                _check_quantity(reader, declaration)
-            case TrackDeclaration():
-                reader.trend(declaration.name)
-            case InvariantDeclaration():
-                truth(declaration.condition, reader.free_value(declaration.name, declaration.condition))
-            case EvolveDeclaration():
-                _check_evolution(reader, declaration)
+        reading = _read(reader, declaration)
+    check_units(reader.catalogue, declaration)
+    return reading
+
+
+def _read(reader: Reader, declaration: Declaration) -> Rule | Constraint | None:
+    match declaration:
+        case RuleDeclaration():
+            return read_rule(reader, declaration)
+        case ConstraintDeclaration():
+            return read_constraint(reader, declaration)
+        case WatchDeclaration():
+            return _safe_rule(reader, declaration)
+        case ScaleDeclaration():
+            layout = reader.layout(declaration.name)
+            if layout.labels is None and layout.parent and layout.parent.labels is not None:
+                raise ModelError(
+                    f"it needs a size to lie within {layout.parent.name}. Give a count or labels."
+                )
+        case Quantity():
+            _check_quantity(reader, declaration)
+        case TrackDeclaration():
+            reader.trend(declaration.name)
+        case InvariantDeclaration():
+            truth(declaration.condition, reader.free_value(declaration.name, declaration.condition))
+        case EvolveDeclaration():
+            _check_evolution(reader, declaration)
     return None

@@ -112,16 +112,18 @@ def _compare(reader: Reader, expr: Expr, scale: Layout) -> Grade:
     return Grade(expr, scale.down(points, crisp.scale), scale.down(crisp.fault | is_nan(points), crisp.scale))
 
 
-def _links(expr: Expr) -> list[Expr]:
+def links(expr: Expr) -> list[Expr]:
     """The operands of a whole chain of one operator."""
-    links, pending = [], [expr]
+    if expr.op not in ("&", "|"):
+        return [expr]
+    found, pending = [], [expr]
     while pending:
         item = pending.pop()
         if item.op == expr.op:
             pending.extend(reversed(item.args))
         else:
-            links.append(item)
-    return links
+            found.append(item)
+    return found
 
 
 def _chain(expr: Expr, parts: tuple[Grade, ...]) -> Grade:
@@ -152,7 +154,7 @@ def grade(reader: Reader, expr: Expr, scale: Layout) -> Grade:
     crisp = reader.value(expr).at(scale)
     if expr.op not in ("&", "|", "~"):
         return Grade(expr, _ONE, crisp.fault, allowed=crisp.node, weight=None)
-    parts = tuple(grade(reader, link, scale) for link in (expr.args if expr.op == "~" else _links(expr)))
+    parts = tuple(grade(reader, link, scale) for link in (expr.args if expr.op == "~" else links(expr)))
     if all(part.weight is None for part in parts):
         return Grade(expr, _ONE, crisp.fault, allowed=crisp.node, weight=None, parts=parts)
     if expr.op == "&":

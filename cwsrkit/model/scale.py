@@ -15,6 +15,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.fields.alignment import per_entity, per_tick
 from cwsrkit.fields.kinds import Kind, as_array, category, kind_of, pointer
 from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.model.chance import uniform
 from cwsrkit.model.declarations import (
     NO_RANGE,
     DerivedDeclaration,
@@ -25,7 +26,6 @@ from cwsrkit.model.declarations import (
 )
 from cwsrkit.model.engines import optional
 from cwsrkit.model.expression import Expr, Handle, as_expr, scale_name
-from cwsrkit.model.functions import uniform
 from cwsrkit.model.limits import admitted, as_range
 
 if TYPE_CHECKING:

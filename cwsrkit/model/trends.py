@@ -31,6 +31,7 @@ class _Ring:
 
     def __init__(self, name: str, x: Node, window: int, domain: Domain, limits: Bounds) -> None:
         store = rings.ring(name, window, x.dtype, domain, limits)
+        self.newest = x
         self._points = [x, *(rings.past(store, age) for age in range(1, window))]
         self.memory = Memory(store, rings.pushed(store, x))
 
@@ -56,7 +57,8 @@ class _Table:
         self._ages = select(behind < 0, behind + self._window, behind)
         store = graph.column(name, x.dtype, points, limits)
         owners = graph.table((rows // window).astype(np.int32), points, ascending=True)
-        self._points = select(self._ages.eq(0), graph.gather(x, owners), store)
+        self.newest = graph.gather(x, owners)
+        self._points = select(self._ages.eq(0), self.newest, store)
         self._levels = blocks.cut_into_blocks(points, domain, np.full(domain.size, window))
         self.memory = Memory(store, self._points)
 
@@ -100,7 +102,7 @@ class Trend:
         return self._points.fold("add", lambda x, age: convert(x, FLOAT.dtype))
 
     def _slope(self) -> Node:
-        count, newest = convert(self._count, FLOAT.dtype), convert(self.value.node, FLOAT.dtype)
+        count, newest = convert(self._count, FLOAT.dtype), convert(self._points.newest, FLOAT.dtype)
 
         def term(x: Node, age: Node) -> Node:
             weight = select(age < self._count, (count - 1.0) * 0.5 - convert(age, FLOAT.dtype), 0.0)

@@ -10,8 +10,9 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from cwsrkit.errors import ModelError
-from cwsrkit.model.declarations import Catalogue, Declaration, located
-from cwsrkit.model.expression import Action, Expr, subexpressions
+from cwsrkit.model.actions import Action, Transfer
+from cwsrkit.model.declarations import Catalogue, Declaration, TrackDeclaration, WatchDeclaration, located
+from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.model.unit_text import LARGEST_EXPONENT, Unit, clash, parsed, product, unit_text
 
 Units = dict[Expr, Unit | None]
@@ -91,6 +92,11 @@ def _unit_of(catalogue: Catalogue, expr: Expr, units: Units) -> Unit | None:
             return _power(units[args[0]], args[1])
         case "sqrt":
             return product([(units[args[0]], Fraction(1, 2))])
+        case "index":
+            return units[args[0]]
+        case "trend" if expr.attr.statistic not in ("slope", "full"):
+            track = catalogue.find(expr.attr.of, TrackDeclaration)
+            return _inferred(catalogue, [track.formula])[track.formula]
         case "where":
             return _shared(expr, "chooses between", args[1:], units)
         case "aggregate" if expr.attr.function in _KEEPING_AGGREGATES:
@@ -112,10 +118,10 @@ def _check_write(catalogue: Catalogue, action: Action, given: Unit | None) -> No
         is_amount = wanted is not None and wanted == given
         advice = "A flow takes a rate. Use .add(...) for an amount in each tick." if is_amount else ""
         _require(f"it lets {action.field} flow", f"{action.field} / dt", rate, action.value, given, advice)
-    elif action.verb in ("set", "add"):
+    elif action.verb in ("set", "add", "ramp_to"):
         is_rate = action.verb == "add" and wanted is not None and wanted == product([(given, 1), (days, 1)])
         advice = "Use .flow(...) for a rate: it multiplies by ck.dt." if is_rate else ""
-        doing = f"it {'sets' if action.verb == 'set' else 'adds to'} {action.field}"
+        doing = f"it {'adds to' if action.adds else 'sets'} {action.field}"
         _require(doing, action.field, wanted, action.value, given, advice)
 
 
@@ -125,14 +131,25 @@ def require_same(catalogue: Catalogue, a: Expr, b: Expr, doing: str) -> None:
     _require(doing, a, units[a], b, units[b])
 
 
-def check_units(catalogue: Catalogue, declaration: Declaration) -> None:
+def _check(catalogue: Catalogue, declaration: Declaration) -> None:
     """Refuse a clash within a declaration's expressions, or between one and the field that it fills."""
-    actions = [action for action in getattr(declaration, "actions", ()) if isinstance(action, Action)]
     own = {name: value for name, value in vars(declaration).items() if isinstance(value, Expr)}
-    with located(declaration.title):
-        units = _inferred(catalogue, [*own.values(), *(action.value for action in actions)])
-        for part, doing in (("formula", "it follows a formula"), ("first", "it is given a first value")):
-            if part in own:
-                _require(doing, declaration.name, _declared(declaration), own[part], units[own[part]])
-        for action in actions:
+    units = _inferred(catalogue, declaration.expressions())
+    for part, doing in (("formula", "it follows a formula"), ("first", "it is given a first value")):
+        if part in own:
+            _require(doing, declaration.name, _declared(declaration), own[part], units[own[part]])
+    if isinstance(declaration, WatchDeclaration):
+        for other in declaration.measured[1:]:
+            require_same(catalogue, declaration.value, other, "it measures one value against another")
+    for action in declaration.every_action():
+        if isinstance(action, Action):
             _check_write(catalogue, action, units[action.value])
+        elif isinstance(action, Transfer):
+            source, target = (Expr("name", attr=place.field) for place in (action.source, action.target))
+            for a, b in ((source, target), (source, action.amount), (target, action.amount)):
+                require_same(catalogue, a, b, f"it transfers from {source} to {target}")
+
+
+def check_units(catalogue: Catalogue, declaration: Declaration) -> None:
+    with located(declaration.title):
+        _check(catalogue, declaration)

@@ -92,8 +92,8 @@ class Linked:
         if node.op == "scatter":
             # Even a single total needs the padding, where dropped rows land.
             return LOCAL, self.local.place(node, node.dtype, Domain("padded", node.domain.size))
-        if node.op == "table":
-            self.constants[node] = node.attr.values
+        if node.op in ("table", "const", "literal"):
+            self.constants[node] = node.attr.values if node.op == "table" else node.attr
         return LOCAL, self.local.place(node, node.dtype, node.domain)
 
     def _of_output(self, stage: Node, place: int) -> Address:

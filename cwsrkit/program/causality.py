@@ -166,7 +166,7 @@ class Firing:
         return (self.on_clock & ~self.holds.node) | self.refused
 
     def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
-        writer, step = write.to.reach.members, write.step and write.step.value.node
+        writer, step = write.to.reach.members, write.step.value.node if write.step else None
         strength = self.rule.strength if write.action.adds else self.rule.strength.at(writer)
         return Deed(
             *(self.rule, write, key, write.to.reach, self.at(fired, writer), write.amount.value.node),

@@ -22,7 +22,8 @@ from cwsrkit.model.memory import Memory, memory_name, remembered
 from cwsrkit.model.rules import Rule
 
 _LONGEST_RING, _SMALL_RING_ROWS = 8, 1 << 16
-SMALLEST_QUEUE = 256
+# A queue starts with room for a few firings of each entity, within these limits.
+_SMALLEST_QUEUE, _LARGEST_FIRST_QUEUE = 256, 1 << 14
 _TICKS = Bounds(-1, 2**62)
 
 
@@ -32,7 +33,7 @@ class Queue(NamedTuple):
     owner: str
     capacity: int
     needed: Node
-    count: str
+    counter: str
     columns: tuple[str, ...]
 
 
@@ -119,7 +120,7 @@ def _queue(
     rule: Rule, fires: Node, kept: Mapping[str, Node], cancels: _Cancels, capacities: Mapping[str, int]
 ) -> Landing:
     owner = _owner(rule)
-    capacity = capacities.get(owner, SMALLEST_QUEUE)
+    capacity = capacities.get(owner, min(max(4 * rule.scale.size, _SMALLEST_QUEUE), _LARGEST_FIRST_QUEUE))
     entries = Layout(owner, "micro", pd.RangeIndex(capacity))
     fresh = {"due": _due(rule), "row": convert(graph.row(rule.scale.domain), INDEX), "fired": TICK, **kept}
     old = {what: _stored(rule, what, node, entries.domain) for what, node in fresh.items()}

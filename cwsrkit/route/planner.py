@@ -63,8 +63,10 @@ class Planner:
 
     def observe(self, plan: Plan, ticks: int, seconds: float, now: float) -> None:
         self._experience.add(plan.choice.route, ticks, seconds, now)
-        self._dwell = max(self._dwell - 1, 0)
         self._review_in -= seconds
+        if self._dwell:
+            self._dwell -= 1
+            self._review_in *= bool(self._dwell)
         if not plan.choice.measured and self._experience.is_measured(plan.choice.route):
             self._review_in = 0
 

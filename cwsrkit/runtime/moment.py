@@ -105,7 +105,7 @@ def grown(moment: Moment) -> Moment | None:
     lowered, state = moment
     needs = evaluate([queue.needed for queue in lowered.queues], state)
     full = {
-        queue: 1 << int(need - 1).bit_length()
+        queue: max(int(need), 2 * queue.capacity)
         for queue, need in zip(lowered.queues, needs, strict=True)
         if need > queue.capacity
     }
@@ -123,7 +123,7 @@ def meaningful_columns(moment: Moment) -> dict[str, Array]:
     lowered, state = moment
     columns = {**state.fixed, **state.moving}
     for queue in lowered.queues:
-        columns |= {name: columns[name][: int(columns[queue.count])] for name in queue.columns}
+        columns |= {name: columns[name][: int(columns[queue.counter])] for name in queue.columns}
     for name, memory in lowered.memories.items():
         if memory.now.op == "ring":
             columns[name] = np.array(columns[name])
@@ -148,12 +148,12 @@ def _kept_field(old: Moment, new: Lowered, field: FieldDeclaration, before: Fiel
 
 def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
     def by_owner(lowered: Lowered) -> dict[str, set[tuple[str, object, object]]]:
-        owners = defaultdict(set)
+        owners = defaultdict[str, set[tuple[str, object, object]]](set)
         for name, memory in lowered.memories.items():
             owners[owner_of(name)].add((name, memory.now.dtype, shape_of(memory.now)))
         return owners
 
-    kept, now = {}, by_owner(new)
+    kept, now = dict[str, Array](), by_owner(new)
     for owner, columns in by_owner(old.lowered).items():
         values = {name: old.state.column(name) for name, _, _ in columns}
         if now.get(owner) == columns:

@@ -142,7 +142,7 @@ def test_checkpoints_are_thinned_to_the_budget_and_every_tick_can_still_be_reach
             world.set("people.money", tick, people=tick)
         digests.append(world.digest())
         world.step()
-    kept = len(world._timeline.checkpoints.states)
+    kept = len(world._timeline.checkpoints.moments)
     assert 2 <= kept <= 1 + max(2, history_mb * 1e6 / (500 * 16))
     ticks = [39, 0, 16, 17, 8, 32, 5, 24]
     assert [world.branch(tick=tick).digest() for tick in ticks] == [digests[tick] for tick in ticks]
