@@ -6,13 +6,14 @@ import platform
 
 import jax
 
-from benchmarks import everyday, rules, scales
+from benchmarks import engines, everyday, rules, scales
 from benchmarks.harness import Row
 
 GROUPS = {
     group.__name__: group
     for group in (
         *(rules.small, rules.rules, rules.large, rules.memory, rules.other_sizes, rules.edit, scales.scales),
+        *(engines.engines, engines.pending),
         *(everyday.auto, everyday.cold, everyday.steps, everyday.drought, everyday.questions),
     )
 }

@@ -1,11 +1,12 @@
 """Many rules on many nodes, few rules on few, and an edit."""
 
-import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import jax
 import numpy as np
+import psutil
 
 import cwsrkit as ck
 from benchmarks import rule_sets
@@ -46,6 +47,12 @@ def other_sizes():
         yield from _against_peers(title, nodes, fields, count, False, ticks)
 
 
+def _run(m):
+    world = ck.World(m, seed=0)
+    world.run(30, record=[])
+    return world
+
+
 def _peak_growth():
     """In a process of its own: the peak bytes that making and running the large world adds to its model."""
     m = ck.Model("rules")
@@ -53,13 +60,13 @@ def _peak_growth():
     handles = [nodes.field(f"f{place}", ck.uniform(0, 1), range=(0, 1)) for place in range(64)]
     for place, rule in enumerate(rule_sets.problem(1, 64, 1000)[1]):
         rule_sets.declare(m, f"r{place}", rule, handles)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    world = ck.World(m, seed=0)
-    world.run(30, record=[])
-    peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    print(peak, len(world._timeline.checkpoints.moments))
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(_run, m)
+        while wait([running], timeout=0.005).not_done:
+            peak = max(peak, process.memory_info().rss)
+    print(peak - before, len(running.result()._timeline.checkpoints.moments))
 
 
 def memory():

@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cwsrkit.expr.bounds import Bounds
-from cwsrkit.expr.graph import TICK, Node, apply, literal, make, spread
-from cwsrkit.expr.types import INT, Domain, DType
+from cwsrkit.expr.graph import TICK, Node, make, spread
+from cwsrkit.expr.types import Domain, DType
 
 
 class Ring(NamedTuple):
@@ -21,20 +21,15 @@ def ring(name: str, slots: int, dtype: DType, domain: Domain, bounds: Bounds) ->
     return make("ring", (), Ring(name, slots), dtype, domain, bounds)
 
 
-def _slot(store: Node, age: int) -> Node:
-    slots = store.attr.slots
-    return apply("rem", TICK + literal(slots - age, INT), literal(slots, INT))
-
-
 def past(store: Node, age: int) -> Node:
     """What was pushed `age` ticks ago."""
     assert 0 < age < store.attr.slots
-    return make("slot", (store, _slot(store, age)), age, store.dtype, store.domain, store.bounds)
+    return make("slot", (store, TICK), age, store.dtype, store.domain, store.bounds)
 
 
 def pushed(store: Node, value: Node) -> Node:
     """The ring's next state. It can only be an update."""
-    args = store, _slot(store, 0), spread(value, store.domain)
+    args = store, TICK, spread(value, store.domain)
     return make("push", args, store.attr, store.dtype, store.domain, store.bounds)
 
 

@@ -85,9 +85,9 @@ def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
         case "gather":
             return jnp.take(args[0], args[1], mode="clip")
         case "slot":
-            return jax.lax.dynamic_index_in_dim(args[0], args[1], keepdims=False)
+            return jax.lax.dynamic_index_in_dim(args[0], (args[1] - item.attr) % len(args[0]), keepdims=False)
         case "push":
-            return jax.lax.dynamic_update_index_in_dim(args[0], args[2], args[1], 0)
+            return jax.lax.dynamic_update_index_in_dim(args[0], args[2], args[1] % len(args[0]), 0)
         case "scatter":
             size = math.prod(item.shape)
             index = jnp.where(args[1] < 0, size, args[1]).reshape(-1)

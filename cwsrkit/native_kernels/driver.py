@@ -11,7 +11,19 @@ from string import Template
 
 # The words of a batch's control block. Those that workers write have cache lines of their own.
 HEADER = (
-    *("SOURCE", "TARGET", "LOCAL", "RINGS", "SPARE", "TICK", "TICKS", "WORKERS", "PASSES", "PASS_COUNT"),
+    *(
+        "SOURCE",
+        "TARGET",
+        "LOCAL",
+        "RINGS",
+        "OLD_RINGS",
+        "SPARE",
+        "TICK",
+        "TICKS",
+        "WORKERS",
+        "PASSES",
+        "PASS_COUNT",
+    ),
     *("SCRATCH", "SCRATCH_BYTES", "RECORDS", "RECORD_COUNT", "ROW", "SKIP", "EVERY"),
 )
 WORDS = {name: place for place, name in enumerate(HEADER)} | {

@@ -5,15 +5,19 @@ A tile is five words: its first row, its end, its first block, its end block, an
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from cwsrkit.expr.blocks import LANES, identity
 from cwsrkit.expr.types import BOOL, INDEX, INT, DType
-from cwsrkit.native_kernels.memory import PADDING, SCRATCH, STRIDE
+from cwsrkit.native_kernels.driver import WORDS
+from cwsrkit.native_kernels.memory import LOCAL, PADDING, RINGS, SCRATCH, STRIDE
 from cwsrkit.native_kernels.operations import Code, Operand, element, stored_element
 from cwsrkit.native_kernels.pieces import Instruction, Shape
 
-_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick", "prefetch", "slot", "push")
+_RING_ACCESS, _RING_OPERANDS = ("slot", "push"), 4
+_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick", "prefetch", *_RING_ACCESS)
 # With more scalars than this, reading each where it is used beats spilling it from a register.
 _MOST_HOISTED = 8
 
@@ -40,6 +44,20 @@ class _Frame:
 
     def offset(self, pointer: str, operand: int) -> str:
         return self.code.let(f"getelementptr i8, ptr {pointer}, i64 {_word(self.code, '%operands', operand)}")
+
+    def slot(self, operand: int) -> str:
+        """A ring's operands are its offset, the bytes in a slot, its slots and an age.
+
+        What is older than the batch is read from the committed state, which spares copying it.
+        """
+        code = self.code
+        length, slots, age = (_word(code, "%operands", operand + place) for place in (1, 2, 3))
+        then = code.let(f"sub i64 {_word(code, self._bases[LOCAL], 0)}, {age}")
+        is_old = code.let(f"icmp slt i64 {then}, {_word(code, '%bases', WORDS['TICK'])}")
+        old = _word(code, "%bases", WORDS["OLD_RINGS"], "ptr")
+        ring = self.offset(code.let(f"select i1 {is_old}, ptr {old}, ptr {self._bases[RINGS]}"), operand)
+        index = code.let(f"urem i64 {code.let(f'add i64 {then}, {slots}')}, {slots}")
+        return code.let(f"getelementptr i8, ptr {ring}, i64 {code.let(f'mul i64 {index}, {length}')}")
 
     def array(self, item: Instruction, operand: int) -> str:
         return self.offset(self.base(item.attr, item.dtype), operand)
@@ -70,7 +88,9 @@ def _row_numbers(code: Code, first: str) -> Operand:
 def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
     frame = _Frame(code)
     takers = [place for place, item in enumerate(instructions) if item.op in _TAKES_OPERAND]
-    operand = {place: number for number, place in enumerate(takers)}
+    counts = [_RING_OPERANDS if instructions[place].op in _RING_ACCESS else 1 for place in takers]
+    operand = dict(zip(takers, itertools.accumulate(counts, initial=0), strict=False))
+    slots = {place: frame.slot(operand[place]) for place in takers if instructions[place].op in _RING_ACCESS}
 
     def scalar(place: int) -> Operand:
         item = instructions[place]
@@ -89,15 +109,12 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
 
     def row_of(place: int) -> str:
         item = instructions[place]
+        if place in slots:
+            return _at(code, slots[place], item.dtype, "%i" if is_loop else "0")
         key = item.attr, item.dtype.itemsize
         if key not in rows:
             rows[key] = _at(code, frame.base(item.attr, item.dtype), item.dtype, "%i" if is_loop else "0")
         return frame.offset(rows[key], operand[place])
-
-    def slot_of(place: int, index: Operand, length: Operand) -> str:
-        offset = code.apply("mul", INT, [index, length])
-        first = code.let(f"extractelement {code.typed(offset)}, i32 0") if is_loop else offset.text
-        return code.let(f"getelementptr i8, ptr {row_of(place)}, i64 {first}")
 
     halt = None
     for place, item in enumerate(instructions):
@@ -109,16 +126,14 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
                 values[place] = code.constant(np.frombuffer(item.attr, item.dtype)[0], item.dtype)
             case "row":
                 values[place] = _row_numbers(code, "%i")
-            case "load":
+            case "load" | "slot":
                 values[place] = code.load(row_of(place), item.dtype)
-            case "store":
+            case "store" | "push":
                 code.store(row_of(place), args[0])
             case "prefetch":
                 code.prefetch(_at(code, row_of(place), item.dtype, length), item.dtype)
-            case "slot":
-                values[place] = code.load(slot_of(place, *args), item.dtype)
-            case "push":
-                code.store(slot_of(place, *args[:2]), args[2])
+            case "prefetch slot":
+                code.prefetch(_at(code, row_of(item.attr), item.dtype, length), item.dtype)
             case "pick":
                 row = _clamped(code, args[0], args[1].text)
                 values[place] = code.load(

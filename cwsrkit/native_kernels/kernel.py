@@ -140,10 +140,10 @@ class Workspace:
         rings = layout.ring_slab() if layout.rings.size else target
         if type(moving) is SlabColumns and moving.layout.updates is layout.updates:
             source, spare = moving.slab, layout.slab() if ticks > 1 else target
-            if layout.rings.size:
-                ctypes.memmove(rings.address, moving.rings.address, layout.rings.size)
+            old_rings = moving.rings
         else:
             source = spare = layout.slab()
+            old_rings = rings
             for name, column in SlabColumns(layout, source, rings).items():
                 column[...] = moving[name]
         workers = min(workers, linked.most_chunks)
@@ -157,6 +157,7 @@ class Workspace:
                 target.address,
                 local,
                 rings.address,
+                old_rings.address,
                 spare.address,
                 state.tick,
                 ticks,
@@ -174,6 +175,8 @@ class Workspace:
             control[WORDS["ENDED"]] = 1
         if not taken:
             return state
+        if layout.rings.size and old_rings is not rings:
+            layout.copy_older_slots(old_rings, rings, state.tick, taken)
         result = target if taken % 2 else spare
         return State(
             state.tick + taken,

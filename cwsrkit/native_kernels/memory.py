@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -106,6 +107,14 @@ class StateLayout:
 
     def ring_slab(self) -> Slab:
         return Slab(self.rings.size, self._spare_rings)
+
+    def copy_older_slots(self, old: Slab, new: Slab, first: int, taken: int) -> None:
+        """Those that a batch from tick `first` did not write."""
+        for offset, dtype, domain, slots in self.rings.places.values():
+            length = padded_bytes(dtype, domain)
+            for tick in range(first + taken + 1 - slots, first):
+                start = offset + tick % slots * length
+                ctypes.memmove(new.address + start, old.address + start, length)
 
 
 class SlabColumns(Mapping[str, Array]):

@@ -226,10 +226,17 @@ class _Writer:
             bounds = self._value(index), self._literal(np.int64(source.domain.size - 1))
             place = self._access("pick", node.dtype, self._places.of_node(source), bounds)
         elif node.op in ("slot", "push"):
-            ring, index, *value = node.args
-            length = self._literal(np.int64(padded_bytes(node.dtype, node.domain)))
-            args = self._value(index), length, *map(self._value, value)
-            place = self._access(node.op, node.dtype, self._places.of_node(ring), args)
+            ring, _, *value = node.args
+            place = self._access(
+                node.op, node.dtype, self._places.of_node(ring), tuple(map(self._value, value))
+            )
+            self._operands += [
+                padded_bytes(node.dtype, node.domain),
+                ring.attr.slots,
+                0 if value else node.attr,
+            ]
+            if node.domain.size >= _STREAMED_ROWS:
+                self._emit("prefetch slot", node.dtype, (), place)
         else:
             place = self._emit(node.op, node.dtype, tuple(map(self._value, node.args)), node.attr)
         self._values[node] = place

@@ -40,9 +40,9 @@ def _call_on(body: Evaluation, args: Sequence[Any]) -> Any:
     return body.compute(lambda leaf: args[leaf.attr])[0]
 
 
-def _push(ring: Array, index: Any, value: Any) -> Array:
+def _push(ring: Array, tick: Any, value: Any) -> Array:
     ring = ring.copy()
-    ring[index] = value
+    ring[tick % len(ring)] = value
     return ring
 
 
@@ -70,7 +70,7 @@ def _operation(node: Node) -> Callable[..., Any]:
         case "call":
             return functools.partial(_call, node)
         case "slot":
-            return lambda ring, index: ring[index]
+            return lambda ring, tick: ring[(tick - node.attr) % len(ring)]
         case "push":
             return _push
         case "scatter":
