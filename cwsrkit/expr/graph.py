@@ -17,7 +17,7 @@ import numpy as np
 from cwsrkit.expr import bounds as interval
 from cwsrkit.expr.bounds import LARGEST, SMALLEST, Bounds
 from cwsrkit.expr.primitives import PRIMITIVES
-from cwsrkit.expr.types import BOOL, FLOAT, INT, ONE, Array, Domain, DType
+from cwsrkit.expr.types import BOOL, BYTE, FLOAT, INDEX, INT, ONE, Array, Domain, DType
 
 T = TypeVar("T")
 
@@ -181,10 +181,22 @@ def _shared_domain(args: Sequence[Node]) -> Domain:
     return domain
 
 
+def _narrowed(*args: Node) -> tuple[Node, ...]:
+    """A small integer is compared with a number in its own type, of which a vector holds more."""
+    for place in (0, 1):
+        wide, other = args[place], args[1 - place]
+        if wide.op == "convert" and wide.dtype == INT and wide.args[0].dtype in (BYTE, INDEX) and is_number(other):
+            narrow = wide.args[0]
+            if interval.fits(other.bounds, narrow.dtype):
+                return (narrow, convert(other, narrow.dtype))[:: -1 if place else 1]
+    return args
+
+
 def apply(op: str, *args: Node) -> Node:
     primitive = PRIMITIVES[op]
     assert len(args) == 1 or args[-1].dtype == args[-2].dtype, f"{op} of {args}"
     dtype = BOOL if primitive.is_test else args[-1].dtype
+    args = _narrowed(*args) if primitive.is_test else args
     if primitive.bounds is None:
         bounds = interval.widest(dtype)
     else:

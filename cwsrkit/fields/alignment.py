@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from cwsrkit.fields.grid import Grid
+from cwsrkit.fields.population import Columns
 from typing import Any
 
 import numpy as np
@@ -22,12 +24,10 @@ def _refuse_duplicates(index: pd.Index, what: str) -> None:
         raise ModelError(f"the data has {what} {shown} twice. Keep one row for each, or combine them.")
 
 
-def _positions(given: pd.Index, layout: Layout, rows: Array | None) -> Array:
+def _positions(given: pd.Index, layout: Layout, wanted: pd.Index, state: Columns | None = None) -> Array:
     """Where each wanted entity stands in the data."""
-    assert layout.labels is not None
     _refuse_duplicates(given, layout.name)
-    layout.rows_of(given)
-    wanted = layout.labels if rows is None else layout.labels[rows]
+    layout.ids_of(given, state)
     positions = given.get_indexer(wanted)
     if (positions < 0).any():
         missing = wanted[positions < 0].tolist()
@@ -36,19 +36,32 @@ def _positions(given: pd.Index, layout: Layout, rows: Array | None) -> Array:
     return positions
 
 
-def per_entity(data: Any, layout: Layout, rows: Array | None = None) -> Array:
-    """One value for all, or one for each entity (each of `rows`, if given)."""
-    values = as_array(data)
-    count = layout.size if rows is None else len(rows)
+def _cells(data: Any, grid: Grid) -> Any:
+    """A grid's data in one line, with a value that exists standing in for those of masked cells."""
+    values = np.asarray(grid.aligned(data))
+    if values.shape[-2:] != (grid.rows, grid.columns):
+        return data
+    values = values.reshape(*values.shape[:-2], -1)
+    mask = None if grid.mask is None else grid.mask.reshape(-1)
+    return values if mask is None else np.where(mask, values, values[..., mask.argmax(), None])
+
+
+def per_entity(data: Any, layout: Layout, rows: Array | None = None, state: Columns | None = None, gaps: bool = False) -> Array:
+    """One value for all, or one for each of the first entities (each of `rows`, if given)."""
+    if layout.grid and np.ndim(data) and (rows is None or np.shape(data) == layout.shape):
+        data = _cells(data, layout.grid)
+        data = data if rows is None else data[rows]
+    values = as_array(data, gaps)
+    count = len(layout.known_labels()) if rows is None else len(rows)
     if isinstance(data, xr.DataArray) and data.ndim == 1 and data.dims[0] in data.indexes:
         data = data.to_series()
     if isinstance(data, pd.Series) and layout.labels is not None:
-        return values[_positions(data.index, layout, rows)]
+        wanted = layout.labels if rows is None else pd.Index(layout.labels_of(layout.ids_at(rows, state)))
+        return values[_positions(data.index, layout, wanted, state)]
+    values = values.reshape(-1) if layout.grid and rows is not None and values.ndim == 2 else values
     if values.ndim and values.shape != (count,):
-        raise ModelError(
-            f"it is given values of shape {values.shape} for {count:,} of {layout.name}. "
-            f"Give one value, or one for each."
-        )
+        expected = f"{layout.grid} cells" if layout.grid and rows is None else f"{count:,} of {layout.name}"
+        raise ModelError(f"it is given values of shape {values.shape} for {expected}. Give one value, or one for each.")
     return values
 
 
@@ -101,6 +114,13 @@ def _time_positions(index: pd.Index, clock: Clock) -> Array:
 
 def per_tick(data: Any, layout: Layout, clock: Clock) -> Array:
     """An input as (tick,), the same for every entity, or as (tick, entity)."""
+    if layout.grid and np.ndim(data) == 3:
+        data = layout.grid.aligned(data)
+        times = data.indexes.get(data.dims[0]) if isinstance(data, xr.DataArray) else None
+        cells = as_array(_cells(data, layout.grid))
+        if cells.ndim == 3:
+            raise ModelError(f"the data has the shape {cells.shape}. It needs time first, and then {layout.grid} cells.")
+        return cells if times is None else cells[_time_positions(times, clock)]
     if isinstance(data, xr.DataArray):
         others = [dim for dim in data.dims if dim != layout.name]
         if len(others) != 1:
@@ -118,7 +138,7 @@ def per_tick(data: Any, layout: Layout, clock: Clock) -> Array:
     if axes[0] is not None:
         values = values[_time_positions(axes[0], clock)]
     if values.ndim == 2 and axes[1] is not None and layout.labels is not None:
-        values = values[:, _positions(axes[1], layout, None)]
+        values = values[:, _positions(axes[1], layout, layout.labels)]
     if values.ndim == 2 and values.shape[1] != layout.size:
         raise ModelError(
             f"the data has {values.shape[1]} columns, and {layout.name} has a size of {layout.size}. "

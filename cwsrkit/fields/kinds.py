@@ -48,8 +48,8 @@ def pointer(target: str) -> Kind:
     return Kind("pointer", types.INDEX, target=target)
 
 
-def as_array(data: Any) -> Array:
-    """Users' data as an array of numbers, bools or strings."""
+def as_array(data: Any, gaps: bool = False) -> Array:
+    """Users' data as an array of numbers, bools or strings. With `gaps`, text may be missing in places."""
     try:
         values = np.asarray(data)
     except ValueError:
@@ -60,6 +60,8 @@ def as_array(data: Any) -> Array:
         found = pd.api.types.infer_dtype(flat[~missing])
         if found in ("floating", "mixed-integer-float", "decimal") or (found == "integer" and missing.any()):
             return np.where(missing, np.nan, flat).astype(float).reshape(values.shape)
+        if missing.any() and gaps:
+            return flat.reshape(values.shape)
         if missing.any():
             raise ModelError(f"value number {int(missing.argmax())} is missing. Fill it in, or drop its row.")
         if found in ("string", "boolean", "integer"):

@@ -27,11 +27,7 @@ class Reach:
     @property
     def rows(self) -> Node:
         """The row that each member reaches."""
-        if self.pointer is not None:
-            return self.pointer
-        if self.is_self or self.groups.size == 1:
-            return convert(graph.row(self.groups.domain), INDEX)
-        return self.members.grouping(self.groups).index
+        return self.pointer or self.members.index_in(self.groups)
 
     def then(self, coarser: Layout) -> Reach:
         """On to a scale that the groups lie within."""
@@ -52,7 +48,7 @@ class Reach:
         return scatter(fold, x, self.pointer, self.members.domain, self.groups.domain)
 
     def count(self, condition: Node) -> Node:
-        if condition is TRUE and self.pointer is None:
+        if condition is TRUE and self.pointer is None and self.members.is_fixed_in(self.groups):
             return literal(1, INT) if self.is_self else self.members.grouping(self.groups).counts
         return convert(FALSE, INT) if condition is FALSE else self.up("add", convert(condition, INT))
 

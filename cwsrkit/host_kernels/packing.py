@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cwsrkit.expr.bounds import Bounds, either
-from cwsrkit.expr.graph import Node, spread, table
+from cwsrkit.expr.graph import Node, convert, spread, table
 from cwsrkit.expr.irregular import Output, host_stage
 from cwsrkit.expr.types import INDEX, INT, Domain, domain_of
 from cwsrkit.host_kernels.table import view
@@ -27,11 +27,13 @@ def _pack(arrays: Any) -> None:
     room, count = len(rows) - 1, 0
     for number in range(sets):
         first, start = 1 + number * (columns + 1), min(count, room)
-        chosen = view(arrays, first, np.uint8)
-        for row in range(len(chosen)):
+        times = view(arrays, first, np.int32)
+        for row in range(len(times)):
             # Writing every row and advancing past the chosen ones needs no branch.
             rows[min(count, room)] = row
-            count += int(chosen[row] != 0)
+            if times[row] > 1:
+                rows[min(count, room) : min(count + int(times[row]), room)] = row
+            count += max(int(times[row]), 0)
         for column in range(columns):
             source, target, end = first + 1 + column, outputs + 2 + column, min(count, room)
             if plan[1 + column] == 8:
@@ -51,16 +53,16 @@ def _pack(arrays: Any) -> None:
 
 
 def pack(sets: Sequence[tuple[Domain, Node, Sequence[Node]]], target: Domain) -> tuple[Node, list[Node]]:
-    """Each set is a domain, which rows to take, and its columns. Gives how many were chosen, and the columns.
+    """Each set is a domain, which rows to take (or how often), and its columns. Gives how many were chosen, and the columns.
 
     The rows after them are zero. If the count is more than `target` holds, the rest are lost.
     """
     dtypes = [column.dtype for column in sets[0][2]]
     plan = np.array([len(sets), *(dtype.itemsize for dtype in dtypes)], INT)
     args = [table(plan, domain_of("plan", len(plan)))]
-    args += [spread(node, domain) for domain, chosen, columns in sets for node in (chosen, *columns)]
+    args += [spread(node, domain) for domain, chosen, columns in sets for node in (convert(chosen, INDEX), *columns)]
     outputs = [
-        Output(INT, domain_of("", 1), Bounds(0, sum(domain.size for domain, _, _ in sets))),
+        Output(INT, domain_of("", 1), Bounds(0, 2**62)),
         Output(INDEX, Domain("rows", target.size + 1)),
     ]
     for place, dtype in enumerate(dtypes):

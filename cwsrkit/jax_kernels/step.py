@@ -7,6 +7,7 @@ outermost `jit` must be given `COMPILER_OPTIONS`.
 
 from __future__ import annotations
 
+from cwsrkit.expr.shifts import shift_array
 import functools
 import math
 from collections import defaultdict
@@ -84,6 +85,8 @@ def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
             return jnp.broadcast_to(args[0], item.shape)
         case "gather":
             return jnp.take(args[0], args[1], mode="clip")
+        case "shift":
+            return shift_array(jnp, item.attr, args[0])
         case "slot":
             return jax.lax.dynamic_index_in_dim(args[0], (args[1] - item.attr) % len(args[0]), keepdims=False)
         case "push":

@@ -61,20 +61,34 @@ class Transfer:
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """An action that changes no field: "emit" an event, "cancel" a rule's delays, or use an "experience"."""
+    """An action that changes no field: "emit" an event, "cancel" delays, use an "experience", or "remove"."""
 
     verb: str
     name: str
 
     def __repr__(self) -> str:
-        return f"{self.verb}({self.name!r})"
+        return f"{self.name}.remove()" if self.verb == "remove" else f"{self.verb}({self.name!r})"
 
 
-AnyAction = Action | Transfer | Signal
+@dataclass(frozen=True, eq=False)
+class Spawn:
+    """`count` new entities of a scale, with `values` for some `fields`."""
+
+    scale: str
+    count: Expr
+    fields: tuple[str, ...]
+    values: tuple[Expr, ...]
+
+    def __repr__(self) -> str:
+        given = [f"{field.partition('.')[2]}={value}" for field, value in zip(self.fields, self.values, strict=True)]
+        return f"{self.scale}.spawn({', '.join([str(self.count)] * (self.count.attr != 1) + given)})"
+
+
+AnyAction = Action | Transfer | Signal | Spawn
 
 
 def places(action: AnyAction) -> list[Place]:
-    if isinstance(action, Signal):
+    if isinstance(action, Signal | Spawn):
         return []
     return [action.place] if isinstance(action, Action) else [action.source, action.target]
 
@@ -83,6 +97,8 @@ def operands(action: AnyAction) -> list[Expr]:
     """Every expression in an action."""
     if isinstance(action, Signal):
         return []
+    if isinstance(action, Spawn):
+        return [action.count, *action.values]
     own = [action.value, action.step] if isinstance(action, Action) else [action.amount]
     return [expr for expr in (*own, *(place.via for place in places(action))) if expr is not None]
 
@@ -90,5 +106,7 @@ def operands(action: AnyAction) -> list[Expr]:
 def names(action: AnyAction) -> set[str]:
     """What must exist when it is declared. The rule that is cancelled may come later."""
     if isinstance(action, Signal):
-        return {action.name} if action.verb == "experience" else set()
+        return {action.name} if action.verb in ("experience", "remove") else set()
+    if isinstance(action, Spawn):
+        return {action.scale, *action.fields}
     return {place.field for place in places(action)} | ({action.per} if action.per else set())

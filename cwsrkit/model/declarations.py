@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+from cwsrkit.fields.grid import Grid
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.kinds import Kind
 from cwsrkit.model import actions
-from cwsrkit.model.actions import AnyAction
+from cwsrkit.model.actions import AnyAction, Signal, Spawn
 from cwsrkit.model.expression import Expr, subexpressions
 
 Range = tuple[float | None, float | None]
@@ -28,6 +30,9 @@ def names_in(exprs: list[Expr]) -> set[str]:
         if expr.op in ("name", "id"):
             used.add(expr.attr)
         used.update(getattr(expr.attr, option, None) for option in ("by", "per", "of"))
+        if expr.op in ("end", "path") or (expr.op == "around" and expr.attr.by):
+            network = expr.attr.by if expr.op == "around" else expr.attr.of
+            used.update([f"{network}.source", f"{network}.target"])
     return used - {None}
 
 
@@ -51,9 +56,23 @@ class Declaration:
         """The names that must exist for this to have a meaning."""
         return names_in(self.expressions()).union(*map(actions.names, self.every_action()))
 
+    def written(self) -> set[str]:
+        """The fields that it may change."""
+        return {place.field for action in self.every_action() for place in actions.places(action)}
+
+    def resized(self) -> set[str]:
+        """The scales that it may spawn in or remove from."""
+        spawned = {action.scale for action in self.every_action() if isinstance(action, Spawn)}
+        return spawned | {a.name for a in self.every_action() if isinstance(a, Signal) and a.verb == "remove"}
+
     def rests_on(self) -> set[str]:
         """The names that its value is made from, within one tick."""
         return self.uses()
+
+
+class Edges(NamedTuple):
+    nodes: str
+    directed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +84,11 @@ class ScaleDeclaration(Declaration):
     labels: pd.Index | None
     parent: str | None
     places: Array | None
+    grid: Grid | None = None
+    network: Edges | None = None
 
     def uses(self) -> set[str]:
-        return {self.parent} if self.parent else set()
+        return {name for name in (self.parent, self.network and self.network.nodes) if name}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +133,8 @@ class FieldDeclaration(Quantity):
     labels: pd.Index | None
     max_step: Expr | None
     debt: bool = False
+    optional: bool = False
+    capacity: Expr | None = None
 
     def uses(self) -> set[str]:
         return super().uses() | ({self.kind.target} if self.kind.target else set())
@@ -166,6 +189,19 @@ class ConstraintDeclaration(Declaration):
 
     def uses(self) -> set[str]:
         return super().uses() | set(self.targets)
+
+    def written(self) -> set[str]:
+        return set(self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class SleepDeclaration(Declaration):
+    noun = "sleep"
+    members: str
+    condition: Expr
+
+    def uses(self) -> set[str]:
+        return super().uses() | {self.members}
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,6 +273,18 @@ class Catalogue:
 
     def all(self, kind: type[D]) -> list[D]:
         return [item for item in self.declarations.values() if isinstance(item, kind)]
+
+    @property
+    def written(self) -> set[str]:
+        return set().union(*(item.written() for item in self.declarations.values()))
+
+    @property
+    def populations(self) -> set[str]:
+        """The scales whose entities come and go. One that starts empty counts, and so do the edges between such."""
+        scales = self.all(ScaleDeclaration)
+        names = {scale.name for scale in scales if scale.labels is not None and not len(scale.labels)}
+        names = names.union(*(item.resized() for item in self.declarations.values()))
+        return names | {scale.name for scale in scales if scale.network and scale.network.nodes in names}
 
     def find(self, name: Any, *kinds: type[D], noun: str | None = None) -> D:
         """Look up a name or a handle."""

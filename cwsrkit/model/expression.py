@@ -110,6 +110,12 @@ class Expr:
             "ramp_to", place_of(self), as_expr(target), step=None if step is None else as_expr(step)
         )
 
+    def shift(self, y: int = 0, x: int = 0, fill: Any = 0) -> Expr:
+        """This value on a grid, moved by whole cells with xarray's sign. Beyond the edge it is `fill`, or wraps."""
+        if not all(isinstance(step, numbers.Integral) for step in (y, x)):
+            raise ModelError(f"shift moves by whole numbers of cells, not y={y!r}, x={x!r}.")
+        return Expr("shift", self, fill, attr=(int(y), int(x)))
+
     def between(self, low: Any, high: Any) -> Expr:
         """True from `low` to `high`, both included."""
         return Expr("between", self, low, high)
@@ -152,6 +158,8 @@ def as_expr(value: Any) -> Expr:
         return value
     if isinstance(value, np.generic):
         value = value.item()
+    if value is None:
+        return Expr("none")
     if not isinstance(value, numbers.Real | str):
         raise ModelError(
             f"an expression cannot contain {type(value).__name__} {repr(value)[:60]}. Use numbers, fields "
@@ -167,6 +175,8 @@ def subexpressions(exprs: Iterable[Expr]) -> list[Expr]:
 def place_of(field: Any) -> Place:
     if isinstance(field, Expr) and field.op == "name":
         return Place(field.attr)
+    if isinstance(field, Expr) and field.op in ("parent", "end"):
+        return Place(f"{field.attr.of}.{getattr(field.attr, 'end', 'parent')}")
     if isinstance(field, Expr) and field.op == "index" and field.args[0].op == "name":
         return Place(field.args[0].attr, field.args[1])
     raise ModelError(f"`{field!r}` is not a field. Only a field, or field[pointer], can be changed.")

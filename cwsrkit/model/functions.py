@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cwsrkit.model.chance import uniform
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -109,10 +110,16 @@ def _aggregate(function: str, x: Any, by: Any, where: Any, **options: Any) -> Ex
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(by, Expr) and by.op == "parent":
         by = by.attr.parent
+    if isinstance(by, Expr) and by.op != "name":
+        given["group"], by = by, None
     attr = Aggregate(
         function, by.attr if isinstance(by, Expr) and by.op == "name" else scale_name(by, "by"), tuple(given)
     )
     return Expr("aggregate", x, True if where is None else where, *given.values(), attr=attr)
+
+
+def _everyone(x: Any) -> Any:
+    return x.id >= 0 if hasattr(x, "level") else x
 
 
 def sum(x: Any, by: Any = None, where: Any = None) -> Expr:
@@ -122,7 +129,7 @@ def sum(x: Any, by: Any = None, where: Any = None) -> Expr:
 
 def count(x: Any, by: Any = None, where: Any = None) -> Expr:
     """How many entities meet a condition within each entity of `by`. Given a scale, it counts them all."""
-    return _aggregate("count", x.id >= 0 if hasattr(x, "level") else x, by, where)
+    return _aggregate("count", _everyone(x), by, where)
 
 
 def density(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
@@ -143,3 +150,18 @@ def min(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
 def max(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
     """The greatest `x` within each entity of `by`. An empty group gives `empty`, or else NaN."""
     return _aggregate("max", x, by, where, empty=empty)
+
+
+def argmin(x: Any, by: Any = None, where: Any = None) -> Expr:
+    """A pointer to the member of each group with the least `x`, or None. Ties break by a draw."""
+    return _aggregate("argmin", x, by, where, luck=uniform())
+
+
+def argmax(x: Any, by: Any = None, where: Any = None) -> Expr:
+    """A pointer to the member of each group with the greatest `x`, or None. Ties break by a draw."""
+    return _aggregate("argmax", x, by, where, luck=uniform())
+
+
+def rank(x: Any, by: Any = None, where: Any = None) -> Expr:
+    """Each member's place in its group, from 0 for the least `x`. Ties go by id. One that is left out has none."""
+    return _aggregate("rank", x, by, where)

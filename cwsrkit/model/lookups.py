@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+from cwsrkit.host_kernels.sorting import line_up, rows_with
 from typing import NamedTuple
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr import graph
 from cwsrkit.expr.graph import FALSE, Node, at_most, convert, gather, is_nan, literal, select
 from cwsrkit.expr.irregular import scatter
-from cwsrkit.expr.types import INDEX, ONE
+from cwsrkit.expr.types import INDEX, ONE, domain_of
 from cwsrkit.fields.kinds import FLOAT, INT, Kind, pointer
 from cwsrkit.fields.layout import Layout
 from cwsrkit.model.expression import Expr
@@ -41,20 +43,43 @@ class Entries(NamedTuple):
         return value
 
 
+NOBODY = Value(graph.const(-1, INDEX), pointer("nothing"))
+
+
 def as_pointer(expr: Expr, value: Value, target: Layout) -> Value:
     """A written-out value is a label. A computed one is an id."""
     kind = pointer(target.name)
-    if value.kind == kind:
-        return value
+    if value.kind == kind or value.kind == NOBODY.kind:
+        return Value(value.node, kind, value.scale, value.fault)
     if expr.op == "value":
-        return Value(literal(int(target.rows_of(expr.attr)[0]), INDEX), kind)
+        find = target.ids_of if target.is_dynamic else target.rows_of
+        value = Value(literal(int(find(expr.attr)[0]), INT.dtype), INT)
     if value.kind is not INT:
         raise ModelError(
             f"`{expr}` holds {value.kind.plural}, and here one of {target.name} is needed. "
             f"Give a label, an id, a pointer to {target.name} or {target.name}.random()."
         )
-    missing = (value.node < 0) | (value.node >= literal(target.size, INT.dtype))
-    return Value(convert(select(missing, 0, value.node), INDEX), kind, value.scale, value.fault | missing)
+    if value.node is target.ids and value.scale is target:
+        return Value(target.index_in(target), kind, target)
+    if target.is_dynamic:
+        rows = rows_with(select(target.alive, target.ids, -1), value.node)
+        return Value(graph.at_least(rows, 0), kind, value.scale, value.fault | (rows < 0))
+    missing = (value.node < 0) | (value.node >= literal(target.size, INT.dtype)) | ~gather(target.alive, value.node)
+    rows = convert(at_most(graph.at_least(value.node, 0), literal(target.size - 1, INT.dtype)), INDEX)
+    return Value(rows, kind, value.scale, value.fault | missing)
+
+
+def drawn(scale: Layout, luck: Value) -> Value:
+    """One of the entities that are there, or none if there are none."""
+    order, count = None, literal(scale.size, INDEX)
+    if scale.is_dynamic:
+        _, order, starts = line_up(scale.domain, select(scale.alive, graph.const(0, INDEX), -1), 1)
+        count = gather(starts, graph.const(1, INT.dtype))
+    elif scale.alive is not graph.TRUE:
+        cells = np.flatnonzero(scale.present(None)).astype(INDEX)
+        order, count = graph.table(cells, domain_of(f"cells of {scale.name}", len(cells))), literal(len(cells), INDEX)
+    place = at_most(convert(luck.node * convert(count, FLOAT.dtype), INDEX), count - 1)
+    return Value(place if order is None else select(count > 0, gather(order, place), -1), pointer(scale.name), luck.scale)
 
 
 def through(expr: Expr, value: Value, index: Value, target: Layout) -> Value:
@@ -65,7 +90,7 @@ def through(expr: Expr, value: Value, index: Value, target: Layout) -> Value:
         )
     there = value.at(target)
     return Value(
-        gather(there.node, index.node), value.kind, index.scale, index.fault | gather(there.fault, index.node)
+        gather(there.node, index.node), value.kind, index.scale, index.fault | (index.node < 0) | gather(there.fault, index.node)
     )
 
 

@@ -11,15 +11,27 @@ from cwsrkit.expr.types import Domain, DType
 
 
 class Memory(NamedTuple):
-    """`now` is a column or a ring, which starts out filled with `first`."""
+    """`now` is a column or a ring, which starts out filled with `first`.
+
+    A row whose entity comes or goes starts again from `fresh`, or else from `first`.
+    """
 
     now: Node
     next: Node
     first: float = 0
+    fresh: Node | None = None
 
     @property
     def name(self) -> str:
         return str(self.now.attr.name if self.now.op == "ring" else self.now.attr)
+
+
+class Need(NamedTuple):
+    """Storage that grows. If a tick needs more `rows` than its `capacity`, it is run again with more."""
+
+    owner: str
+    capacity: int
+    rows: Node
 
 
 def memory_name(owner: str, what: str) -> str:

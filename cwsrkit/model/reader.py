@@ -2,6 +2,18 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator, Mapping
+from cwsrkit.fields.kinds import category
+from cwsrkit.fields.population import Columns
+from cwsrkit.model.aggregates import roles
+from cwsrkit.model.declarations import SleepDeclaration
+from cwsrkit.model.expression import as_expr
+from cwsrkit.model.layouts import both_ways, laid_out
+from cwsrkit.model.lookups import NOBODY, drawn
+from cwsrkit.model.memory import Need
+from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
+from cwsrkit.model.pairs import Pairs, end_of
 import copy
 from collections import ChainMap
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
@@ -45,16 +57,14 @@ from cwsrkit.model.values import Value, constant, elementwise
 from cwsrkit.model.verbs import Event
 
 
-def _own_operands(expr: Expr) -> Sequence[Expr]:
-    """Those that are at the expression's own scale, or a coarser one."""
-    return () if expr.op == "aggregate" else expr.args[1:] if expr.op == "index" else expr.args
-
-
 class Reader:
     """What it has read is remembered, so it is good only while declarations are added, not changed."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, capacities: Mapping[str, int] | None = None) -> None:
+        self.catalogue, self.capacities = catalogue, capacities or {}
+        self.spaces: dict[tuple[object, ...], tuple[list[Pairs], object]] = {}
+        # Of the lists of pairs, which values rest on.
+        self.needs: dict[Node, Need] = {}
         self._layouts: dict[str, Layout] = {}
         self._named: dict[str, Value] = {}
         self._values: MutableMapping[Expr, Value] = {}
@@ -67,83 +77,125 @@ class Reader:
         """For a passing question, which should leave nothing behind."""
         other = copy.copy(self)
         other._values, other._draws = ChainMap({}, self._values), ChainMap({}, self._draws)
-        other.events = dict(self.events)
+        other.events, other.spaces, other.needs = dict(self.events), dict(self.spaces), dict(self.needs)
         return other
 
     def without(self, replaced: Declaration) -> Reader:
         """A reader that has forgotten whatever may rest on a declaration."""
         other = Reader(self.catalogue)
         if not isinstance(replaced, ScaleDeclaration):
-            other._layouts = self._layouts
+            other._layouts, other.spaces = self._layouts, {}
         return other
 
     def layout(self, name: str) -> Layout:
         if name not in self._layouts:
             declared = self.catalogue.find(name, ScaleDeclaration)
-            parent = rows = None
-            if declared.parent is not None:
-                parent = self.layout(declared.parent)
-                size = 1 if declared.labels is None else len(declared.labels)
-                with located(declared.title):
-                    even = declared.places is None
-                    rows = np.arange(size) * parent.size // size if even else parent.rows_of(declared.places)
-                rows = rows.astype(INDEX)
-            self._layouts[name] = Layout(name, declared.level, declared.labels, parent, rows)
+            with located(declared.title):
+                parent = None if declared.parent is None else self.layout(declared.parent)
+                self._layouts[name] = laid_out(self.catalogue, declared, parent, self.capacities)
         return self._layouts[name]
+
+    def arcs(self, name: str) -> Layout:
+        """A network's edges, each both ways if it is undirected."""
+        network, key = self.catalogue.find(name, ScaleDeclaration).network, f"{name}.both ways"
+        if network is None or network.directed:
+            return self.layout(name)
+        if key not in self._layouts:
+            self._layouts[key] = both_ways(self.layout(name))
+        return self._layouts[key]
 
     def _optional_layout(self, name: str | None) -> Layout | None:
         return None if name is None else self.layout(name)
 
-    def grouping_pointer(self, by: str | None) -> Value | None:
-        if by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None):
+    def grouped_by(self, aggregate: Expr) -> Value | None:
+        """The pointer or category that an aggregate groups by, if it is not a scale."""
+        by, group = aggregate.attr.by, roles(aggregate).get("group")
+        if group is None and (by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None)):
             return None
-        value = self.named(by)
-        if not value.kind.target:
-            raise ModelError(
-                f"by= takes a scale or a pointer, and {by} holds {value.kind.plural}. Use where= to pick."
-            )
+        value = self.named(by) if group is None else self.value(group)
+        if value.kind is BOOL:
+            return Value(graph.convert(value.node, INDEX), category(("False", "True")), value.scale, value.fault)
+        if not (value.kind.target or value.kind.values):
+            raise ModelError(f"by= takes a scale, a pointer or a category, and {group if by is None else by} holds {value.kind.plural}.")
         return value
 
-    def _groups(self, by: str | None) -> Layout | None:
-        followed = self.grouping_pointer(by)
-        return self._optional_layout(followed.kind.target if followed else by)
+    def groups(self, aggregate: Expr) -> Layout:
+        by = self.grouped_by(aggregate)
+        if by and by.kind.values:
+            return Layout(f"values of {'|'.join(by.kind.values)}", "meso", pd.Index(by.kind.values))
+        return self._optional_layout(by.kind.target if by else aggregate.attr.by) or WHOLE
 
     def source(self, name: str) -> Quantity | ParamDeclaration:
         return self.catalogue.find(name, Quantity, ParamDeclaration, noun="field or parameter")  # type: ignore[return-value]
 
+    def own_operands(self, expr: Expr) -> Sequence[Expr]:
+        """Those that are read at the expression's own scale, or a coarser one."""
+        if expr.op in ("aggregate", "around", "path", "shift", "fuse", "down"):
+            return expr.args if expr.op in ("fuse", "down") else ()
+        return expr.args[1:] if expr.op == "index" else self.operands(expr)
+
+    def _members(self, aggregate: Expr) -> Layout | None:
+        by = aggregate.attr.by
+        named = [] if by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None) else [Expr("name", attr=by)]
+        return self.mentioned_scale([*(part for role, part in roles(aggregate).items() if role != "empty"), *named])
+
+    def _scale_of(self, expr: Expr) -> Layout | None:
+        attr = expr.attr
+        match expr.op:
+            case "name":
+                source = self.source(attr)
+                return self.layout(source.scale) if isinstance(source, Quantity) else None
+            case "aggregate":
+                by = self.grouped_by(expr)
+                if attr.function == "rank" or (by and by.kind.values):
+                    return self._members(expr)
+                return None if self.groups(expr) is WHOLE else self.groups(expr)
+            case "around" if "centre" in attr.options:
+                return self.mentioned_scale([roles(expr)["centre"]])
+            case "shift":
+                return self.mentioned_scale(expr.args)
+            case "path":
+                return self.layout(self.named(f"{attr.of}.source").kind.target)
+            case "end":
+                return self.arcs(attr.of)
+            case "trend" | "deviation":
+                return self.value(expr).scale
+            case "id" | "parent" | "placed" | "axis" | "around":
+                return self.layout(getattr(attr, "of", attr))
+        return self._optional_layout(getattr(attr, "per", None))
+
     def mentioned_scale(self, exprs: Iterable[Expr]) -> Layout | None:
         """The finest scale that these mention. An aggregate counts as its `by=`, and x[p] as p."""
-        scales: list[Layout | None] = []
-        for expr in postorder(exprs, _own_operands):
-            if expr.op == "name":
-                source = self.source(expr.attr)
-                scales.append(self.layout(source.scale) if isinstance(source, Quantity) else None)
-            elif expr.op == "aggregate":
-                scales.append(self._groups(expr.attr.by))
-            elif expr.op in ("trend", "deviation"):
-                scales.append(self.value(expr).scale)
-            elif expr.op in ("id", "parent"):
-                scales.append(self.layout(getattr(expr.attr, "of", expr.attr)))
-            else:
-                scales.append(self._optional_layout(getattr(expr.attr, "per", None)))
+        scales = [self._scale_of(expr) for expr in postorder(exprs, self.own_operands)]
         # Finest first, or two unrelated scales could be compared before the one that joins them.
         return finest(sorted(scales, key=lambda scale: -len(scale.lineage) if scale else 0))
+
+    def _inner(self, expr: Expr, user: Layout | None) -> Iterator[tuple[Expr, Layout | None]]:
+        """The operands that are read at another scale than the expression's, each with that scale."""
+        if expr.op == "aggregate":
+            for role, part in roles(expr).items():
+                yield part, self._scale_of(expr) if role == "empty" else self._members(expr)
+        elif expr.op == "around":
+            for role, part in roles(expr).items():
+                own = user if role in ("turn", "centre") and "centre" in expr.attr.options else self.layout(expr.attr.of)
+                yield part, PAIR if role in AT_PAIRS else own
+        elif expr.op == "path":
+            yield from zip(expr.args, (self._scale_of(expr), self.layout(expr.attr.of)), strict=True)
+        elif expr.op in ("index", "shift"):
+            for part in expr.args[: 1 if expr.op == "index" else 2]:
+                yield part, self.mentioned_scale(expr.args[:1])
 
     def claim_draws(self, owner: str, exprs: Iterable[Expr], scale: Layout | None) -> None:
         """Name the draws that `owner` is the first to use, and fix whose they are."""
         places: dict[Expr, int] = {}
         pending = [(list(exprs), scale)]
         for roots, user in pending:
-            for expr in postorder(roots, _own_operands):
-                if expr.op == "aggregate":
-                    parts = dict(zip(("value", "where", *expr.attr.options), expr.args, strict=True))
-                    empty = [parts.pop("empty")] if "empty" in parts else []
-                    by = [Expr("name", attr=expr.attr.by)] if self.grouping_pointer(expr.attr.by) else []
-                    pending.append((list(parts.values()), self.mentioned_scale([*parts.values(), *by])))
-                    pending.append((empty, self._groups(expr.attr.by)))
-                elif expr.op == "index":
-                    pending.append((list(expr.args[:1]), self.mentioned_scale(expr.args[:1])))
-                elif expr.op == "draw":
+            for expr in postorder(roots, self.own_operands):
+                if expr.op == "aggregate" and "group" in expr.attr.options:
+                    group = roles(expr)["group"]
+                    self.claim_draws(f"{owner}#by", [group], self.mentioned_scale([group]))
+                pending += [([part], at) for part, at in self._inner(expr, user)]
+                if expr.op == "draw":
                     name = expr.attr.name or f"{owner}#{places.setdefault(expr, len(places))}"
                     per = self._optional_layout(expr.attr.per) or user
                     _, earlier = self._draws.setdefault(expr, (name, per))
@@ -152,6 +204,32 @@ class Reader:
                             f"the draw `{expr}` is used at two scales, {(earlier or WHOLE).name} and "
                             f"{(per or WHOLE).name}. Say whose it is with per=, or make a second draw."
                         )
+
+    def draw_name(self, expr: Expr) -> str:
+        return self._draws[expr][0]
+
+    def emptiness(self, exprs: Iterable[Expr], scale: Layout, strength: Value | None = None) -> Node:
+        """Where a pointer that these read through is empty."""
+
+        def unfolded(expr: Expr) -> Sequence[Expr]:
+            source = self.source(expr.attr) if expr.op == "name" else None
+            return [source.formula] if isinstance(source, DerivedDeclaration) else self.own_operands(expr)
+
+        indexes = [self.value(expr.args[1], strength) for expr in postorder(exprs, unfolded) if expr.op == "index"]
+        return graph.any_of(index.at(scale).node < 0 for index in indexes if index.kind.target)
+
+    def asleep(self, scale: Layout) -> Node:
+        sleeps = [item for item in self.catalogue.all(SleepDeclaration) if self.layout(item.members) in scale.lineage]
+        values = [self.free_value(item.name, item.condition).at(scale) for item in sleeps]
+        return graph.any_of(value.node & ~value.fault for value in values)
+
+    def constant_of(self, field: FieldDeclaration) -> Node:
+        """The first value of a field that starts from one number, string or label."""
+        assert not isinstance(field.first, Expr)
+        if not field.kind.target:
+            return graph.literal(field.first.item(), field.kind.dtype)
+        label = as_expr(None if pd.isna(field.first.item()) else field.first.item())
+        return as_pointer(label, self.value(label), self.layout(field.kind.target)).node
 
     def value(self, root: Expr, strength: Value | None = None) -> Value:
         """`strength` is what ck.strength stands for."""
@@ -173,8 +251,7 @@ class Reader:
                     raise ModelError("ck.strength can be used only in a rule's actions.")
                 of_rule[expr] = strength
             elif expr not in self._values:
-                value = self._read(
-                    expr, [of_rule.get(arg) or self._values[arg] for arg in self.operands(expr)]
+                value = self.combined(expr, [of_rule.get(arg) or self._values[arg] for arg in self.operands(expr)]
                 )
                 varies = of_rule and any(arg in of_rule for arg in expr.args)
                 (of_rule if varies else self._values)[expr] = value
@@ -186,6 +263,10 @@ class Reader:
     def within(self, expr: Expr, scale: Layout) -> Value:
         """An expression that must have one value at each entity of `scale`."""
         value = self.value(expr)
+        if value.scale is not None and value.scale.doubled and value.scale.parent is scale:
+            # An undirected edge's own fields see it the way that it was given.
+            forward = graph.row(scale.domain) * 2
+            return Value(graph.gather(value.node, forward), value.kind, scale, graph.gather(value.fault, forward))
         if value.scale is not None and not scale.lies_within(value.scale):
             advice = (
                 f"Bring it up with ck.mean(..., by={scale.name}) or ck.sum."
@@ -245,8 +326,8 @@ class Reader:
 
     def operands(self, expr: Expr) -> Sequence[Expr]:
         """Those that have a value at each entity, which a whole array has not."""
-        if expr.op == "interp":
-            return expr.args[:1]
+        if expr.op in ("interp", "around", "path"):
+            return expr.args[:1] if expr.op == "interp" else ()
         return expr.args[1:] if expr.op == "index" and self.is_array(expr.args[0]) else expr.args
 
     def _read_index(self, expr: Expr, operands: list[Value]) -> Value:
@@ -275,7 +356,8 @@ class Reader:
             self.events[event] = Value(column, BOOL, scale)
         return self.events[event]
 
-    def _read(self, expr: Expr, operands: list[Value]) -> Value:
+    def combined(self, expr: Expr, operands: list[Value]) -> Value:
+        """An expression, given the values of its operands."""
         attr = expr.attr
         match expr.op:
             case "value":
@@ -286,21 +368,33 @@ class Reader:
                 return self._named[attr]
             case "id":
                 return Value(self.layout(attr).ids, INT, self.layout(attr))
-            case "parent":
+            case "parent" | "placed":
                 scale, parent = self.layout(attr.of), self.layout(attr.parent)
                 if parent is not scale.parent:
                     raise ModelError(f"{scale.name} no longer lies within {parent.name}. Take .parent again.")
-                return Value(Reach(scale, parent).rows, pointer(parent.name), scale)
+                rows = scale.index_in(parent) if expr.op == "parent" else graph.table(scale.rows_in(parent), scale.domain)
+                return Value(rows, pointer(parent.name), scale)
             case "random":
-                size = graph.literal(self.layout(attr.of).size, INDEX)
-                row = graph.at_most(
-                    graph.convert(operands[0].node * graph.convert(size, FLOAT.dtype), INDEX), size - 1
-                )
-                return Value(row, pointer(attr.of), operands[0].scale)
+                return drawn(self.layout(attr.of), operands[0])
             case "clock":
                 return read_clock(self.catalogue.clock, attr)
             case "aggregate":
-                return aggregate(expr, operands, self._groups(attr.by), self.grouping_pointer(attr.by))
+                skipped = functools.partial(self.emptiness, [part for role, part in roles(expr).items() if role != "empty"])
+                return aggregate(expr, operands, self.groups(expr), self.grouped_by(expr), skipped)
+            case "around":
+                return around(self, expr)
+            case "path":
+                return path(self, expr)
+            case "shift":
+                return shift(expr, *operands)
+            case "axis":
+                return coordinate(self.layout(attr.of), "yx".index(attr.statistic))
+            case "end":
+                return Value(end_of(self, attr.of, attr.end), self.named(f"{attr.of}.{attr.end}").kind, self.arcs(attr.of))
+            case "none":
+                return NOBODY
+            case "own":
+                raise ModelError(f"`{expr}` means something only inside an aggregate over neighbours. Leave ck.own out.")
             case "draw":
                 name, per = self._draws[expr]
                 owner = finest([per, *(value.scale for value in operands)])
@@ -318,7 +412,7 @@ class Reader:
                 return self.deviation(attr.of).read(attr.statistic)
             case "happened":
                 return self._read_event(attr)
-        target = next((value.kind.target for value in operands if value.kind.target), None)
+        target = next((v.kind.target for v in operands if v.kind.target and v.kind != NOBODY.kind), None)
         if target and expr.op in ("==", "!=", "where"):
             pairs = zip(expr.args[-2:], operands[-2:], strict=True)
             operands = [*operands[:-2], *(as_pointer(*pair, self.layout(target)) for pair in pairs)]
@@ -334,20 +428,17 @@ class Reader:
         scale = self.layout(source.scale)
         if not isinstance(source, DerivedDeclaration):
             assert isinstance(source, FieldDeclaration | InputDeclaration)
-            return read_data(source, scale)
+            return read_data(source, scale, self._optional_layout(source.kind.target or None))
         with located(source.title):
             value = self.within(source.formula, scale)
         if value.kind is INT and any(end is not None and end % 1 for end in source.range):
             value = value.to(FLOAT)
         return replace(value, node=clamped(value.node, source.range))
 
-    def shown(self, kind: Kind, stored: Array) -> Array:
-        """Stored values as users know them."""
+    def shown(self, kind: Kind, stored: Array, state: Columns | None = None) -> Array:
+        """Stored values as users know them. Without a state, a pointer is given as its target's id."""
         if not kind.target:
             return kind.shown(stored)
-        labels = self.layout(kind.target).labels
-        return (
-            stored.astype(INT.dtype)
-            if labels is None or isinstance(labels, pd.RangeIndex)
-            else np.asarray(np.asarray(labels)[stored])
-        )
+        target, is_empty = self.layout(kind.target), stored < 0
+        labels = target.labels_of(np.asarray(target.ids_at(np.maximum(stored, 0), state)))
+        return np.where(is_empty, np.nan, labels.astype(float if labels.dtype.kind in "if" else object)) if is_empty.any() else labels

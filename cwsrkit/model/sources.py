@@ -47,15 +47,18 @@ def parameter_column(source: ParamDeclaration) -> Node:
     return graph.column(source.name, source.kind.dtype, domain, range_bounds(source.kind, source.range))
 
 
-def read_data(source: FieldDeclaration | InputDeclaration, scale: Layout) -> Value:
+def read_data(source: FieldDeclaration | InputDeclaration, scale: Layout, target: Layout | None) -> Value:
     if source.labels is not None and not source.labels.equals(scale.labels):
         raise ModelError(
             f"{source.title} was given data for other entities than {scale.name} has now. Declare it again."
         )
     limits = range_bounds(source.kind, source.range)
     if isinstance(source, FieldDeclaration):
+        limits = bounds.Bounds(-source.optional, target.size - 1) if target else limits
         return Value(graph.column(source.name, source.kind.dtype, scale.domain, limits), source.kind, scale)
     rows = source.rows
+    if rows.ndim > 1 and scale.is_dynamic:
+        raise ModelError(f"{source.title} has a column for each of {scale.name}, which come and go. Give it to a fixed scale.")
     if source.kind is FLOAT:
         found = bounds.of_array(rows)
         limits = bounds.Bounds(-math.inf, math.inf) if found.unbounded else limits

@@ -70,6 +70,8 @@ def aligned(values: list[Value]) -> list[Value]:
 def numeric(expr: Expr, values: list[Value], least: Kind = INT) -> list[Value]:
     """The operands in one numeric kind. True counts as 1."""
     for value in values:
+        if value.kind.target == "nothing":
+            raise ModelError(f"`{expr}` uses None, which only a pointer can hold. Give a number.")
         if value.kind.target:
             raise ModelError(
                 f"`{expr}` does arithmetic on a pointer. Read a field through it, as in field[pointer], "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from typing import Any
 from cwsrkit.model.expression import Expr, subexpressions
 
 _COMPARISON, _UNARY, _ATOM = 1, 7, 9
@@ -30,6 +31,15 @@ def _call(name: str, /, *parts: str, **options: object) -> Text:
     return f"{name}({', '.join([*parts, *named])})", _ATOM
 
 
+def _space_text(around: Any, parts: dict[str, str]) -> str:
+    if around.space == "near":
+        return _call(f"{around.of}.near", parts["x"], parts["y"], parts["radius"])[0]
+    if around.space == "grid":
+        options = {"radius": None if around.radius == 1 else around.radius, "diagonal": None if around.diagonal else False}
+        return _call(f"{around.of}.neighbors", **options)[0]
+    return around.by + ".incoming" * (around.space == "in")
+
+
 def _text(expr: Expr, args: list[Text]) -> Text:
     op, attr = expr.op, expr.attr
     plain = [text for text, _ in args]
@@ -52,6 +62,23 @@ def _text(expr: Expr, args: list[Text]) -> Text:
             return _call(f"{_bracketed(args[0], _ATOM)}.{op}", *(plain[1:] or [attr]))
         case "index":
             return f"{_bracketed(args[0], _ATOM)}[{plain[1]}]", _ATOM
+        case "none":
+            return "None", _ATOM
+        case "end":
+            return f"{attr.of}.{attr.end}", _ATOM
+        case "axis":
+            return f"{attr.of}.{attr.statistic}", _ATOM
+        case "placed":
+            return f"its place in {attr.parent}", _ATOM
+        case "path":
+            return _call(f"{attr.of}.{attr.answer}", to=plain[0], cost=plain[1])
+        case "shift":
+            return _call(f"{_bracketed(args[0], _ATOM)}.shift", y=attr[0] or None, x=attr[1] or None, fill=None if plain[1] == "0" else plain[1])
+        case "around":
+            parts = dict(zip(("value", "where", *attr.options), plain, strict=True))
+            space = _space_text(attr, parts)
+            shown = {role: parts.get(role) for role in ("where", "weights", "empty") if parts.get(role) != "True"}
+            return _call(f"{space}.{attr.function}", *[plain[0]] * (plain[0] != "True"), **shown, of=parts.get("centre"))
         case "numbers":
             return str(list(attr)), _ATOM
         case "parent":
@@ -71,7 +98,8 @@ def _text(expr: Expr, args: list[Text]) -> Text:
         case "aggregate":
             where = None if expr.args[1].attr is True else plain[1]
             options = dict(zip(attr.options, plain[2:], strict=True))
-            return _call(attr.function, plain[0], by=attr.by, where=where, **options)
+            options.pop("luck", None)
+            return _call(attr.function, plain[0], by=options.pop("group", attr.by), where=where, **options)
     return _call(op, *plain)
 
 

@@ -14,6 +14,7 @@ from cwsrkit.expr.graph import FALSE, Node
 from cwsrkit.expr.types import Domain
 from cwsrkit.program.program import Program
 
+_ACROSS_ROWS = ("gather", "shift")
 _STAGES = ("scatter", "host")
 _ELSEWHERE = ("reduce", "part", *_STAGES)
 
@@ -41,7 +42,7 @@ def is_computed(node: Node) -> bool:
 
 def local_operands(node: Node) -> Sequence[Node]:
     """The operands that are computed in the same pass as this node."""
-    operands = node.args[1:] if node.op == "gather" else node.args
+    operands = node.args[1:] if node.op in _ACROSS_ROWS else node.args
     return [arg for arg in operands if arg.domain == node.domain and is_computed(arg)]
 
 
@@ -80,7 +81,7 @@ def loops_of(program: Program) -> list[Loop]:
             continue
         domain, level = _home(node), 0
         for place, arg in enumerate(node.args):
-            after = level_after if node.op == "gather" and not place else level_of
+            after = level_after if node.op in _ACROSS_ROWS and not place else level_of
             level = max(level, after(arg, domain))
         levels[node] = level
 

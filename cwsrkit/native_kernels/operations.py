@@ -84,6 +84,12 @@ class Code:
         text = self.let(f"zext {self.typed(value)} to {kind}") if value.dtype == BOOL else value.text
         self.lines.append(f"store {kind} {text}, ptr {pointer}, align {value.dtype.itemsize}")
 
+    def memory_call(self, name: str, target: str, what: str, size: str) -> str:
+        kind = what.split()[0]
+        function = f"@llvm.{name}.p0{'.p0' * (kind == 'ptr')}.i64"
+        self._declarations.add(f"declare void {function}(ptr, {kind}, i64, i1)")
+        return f"call void {function}(ptr {target}, {what}, i64 {size}, i1 false)"
+
     def prefetch(self, pointer: str, dtype: DType) -> None:
         self._declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
         for offset in range(0, self.width * dtype.itemsize, LINE):

@@ -22,7 +22,7 @@ from cwsrkit.native_kernels.memory import SCRATCH, SOURCE, TARGET, padded_bytes
 _SHORTEST, _USUAL, _LONGEST = 12, 40, 72
 # A pass over this many rows no longer finds them in cache, and asks for the next tile as it works.
 _STREAMED_ROWS = 8192
-_ALONE = ("call", "gather", "reduce")
+_ALONE = ("call", "gather", "shift", "reduce")
 
 Address = tuple[int, int]
 
@@ -213,6 +213,15 @@ class _Writer:
         self._finish(node)
         self._close()
 
+    def _shift(self, node: Node) -> None:
+        self._stored[node] = self._slot()
+        self._access("source", node.dtype, self._places.of_node(node.args[0]))
+        self._access("store", node.dtype, self._stored[node])
+        self._operands += [int(number) for number in node.attr]
+        self._close("shift")
+        self._finish(node)
+        self._close()
+
     def _reduce(self, node: Node) -> None:
         self._access("load", node.dtype, self._in_memory(node.args[0]))
         self._access("edges", INT, self._places.of_edges(node))
@@ -247,6 +256,8 @@ class _Writer:
         self._remaining.subtract(used)
         if group[0].op == "reduce":
             self._reduce(group[0])
+        elif group[0].op == "shift":
+            self._shift(group[0])
         elif group[0].op == "gather" and self._loop.domain is not ONE:
             self._gather(group[0])
         else:

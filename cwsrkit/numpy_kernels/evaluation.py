@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cwsrkit.expr.shifts import shift_array
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,6 +70,8 @@ def _operation(node: Node) -> Callable[..., Any]:
             return lambda x: fold_padded(np, fold, x, blocks.padded).reshape(node.domain.shape)
         case "call":
             return functools.partial(_call, node)
+        case "shift":
+            return functools.partial(shift_array, np, node.attr)
         case "slot":
             return lambda ring, tick: ring[(tick - node.attr) % len(ring)]
         case "push":

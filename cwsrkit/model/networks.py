@@ -1,0 +1,87 @@
+"""Networks: edges are a scale, with two pointers to its nodes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cwsrkit.errors import ModelError
+from cwsrkit.model.expression import Expr, as_expr
+from cwsrkit.model.scale import Scale
+from cwsrkit.model.spaces import Around, Neighbours
+
+if TYPE_CHECKING:
+    from cwsrkit.model.model import Model
+
+ENDS = ("source", "target")
+
+
+class End(NamedTuple):
+    of: str
+    end: str
+
+
+class Path(NamedTuple):
+    of: str
+    answer: str
+
+
+def edge_table(edges: Any) -> pd.DataFrame:
+    """`source`, `target` and any other columns, from pairs, a DataFrame or a networkx graph."""
+    if hasattr(edges, "is_directed"):
+        listed = list(edges.edges(data=True))
+        table = pd.DataFrame([data for _, _, data in listed], index=range(len(listed)))
+        return table.assign(source=[edge[0] for edge in listed], target=[edge[1] for edge in listed])
+    if isinstance(edges, pd.DataFrame):
+        named = {str(column).strip().casefold(): column for column in edges.columns}
+        ends = [named[end] for end in ENDS] if set(ENDS) <= set(named) else list(edges.columns[:2])
+        if len(ends) == 2:
+            return edges.dropna(how="all").rename(columns=dict(zip(ends, ENDS, strict=True))).reset_index(drop=True)
+    elif isinstance(edges, np.ndarray | list | tuple):
+        if not len(edges) or all(np.shape(edge) == (2,) for edge in (edges[:1] if isinstance(edges, np.ndarray) else edges)):
+            return pd.DataFrame(edges if len(edges) else np.zeros((0, 2), int), columns=ENDS)
+    raise ModelError("its edges must be pairs of nodes, a DataFrame with source and target columns, or a networkx graph.")
+
+
+class Network(Scale, Neighbours):
+    """Both the scale of the edges and each node's neighbours: in a directed network, those that it points to.
+
+    Inside its aggregates, a field of the edges is that of the edge to the neighbour.
+    """
+
+    def __init__(self, model: Model, name: str, nodes: str) -> None:
+        Scale.__init__(self, model, name)
+        Neighbours.__init__(self, Around("", nodes, "out", by=name))
+
+    @property
+    def source(self) -> Expr:
+        """A pointer from each edge. A rule that uses one on an undirected network sees each edge both ways."""
+        return Expr("end", attr=End(self.name, "source"))
+
+    @property
+    def target(self) -> Expr:
+        return Expr("end", attr=End(self.name, "target"))
+
+    @property
+    def incoming(self) -> Neighbours:
+        """The nodes that point to each node."""
+        return Neighbours(self._space._replace(space="in"))
+
+    def random(self, where: Any = None, *, of: Any = None, name: str | None = None) -> Expr:  # type: ignore[override]
+        return Neighbours.random(self, where, of=of, name=name)
+
+    def _path(self, answer: str, to: Any, cost: Any) -> Expr:
+        return Expr("path", as_expr(to), 1.0 if cost is None else cost, attr=Path(self.name, answer))
+
+    def distance(self, to: Any, cost: Any = None) -> Expr:
+        """From each node to the nearest goal: a label, or a condition on the nodes. It is inf with no way there.
+
+        `cost` is a value of the edges, 1 by default. An edge whose cost is negative, infinite or NaN is closed.
+        """
+        return self._path("distance", to, cost)
+
+    def next_hop(self, to: Any, cost: Any = None) -> Expr:
+        """A pointer to the next node on a shortest way. It is None at a goal, and with no way there."""
+        return self._path("next_hop", to, cost)
