@@ -163,7 +163,7 @@ class Firing:
     @property
     def failed(self) -> Node:
         """Where `otherwise` applies, over `self.scale`."""
-        return (self.on_clock & ~self.holds.node) | self.refused
+        return (self._may_fire & ~self.holds.node) | self.refused
 
     def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
         writer, step = write.to.reach.members, write.step.value.node if write.step else None
@@ -247,13 +247,7 @@ class Firing:
     def checks(self) -> list[Check]:
         rule, checks = self.rule, []
         if rule.holds.fault is not FALSE:
-            asked = (
-                TRUE
-                if rule.declaration.rising
-                else self.on_clock
-                if rule.declaration.otherwise
-                else self._may_fire
-            )
+            asked = TRUE if rule.declaration.rising else self._may_fire
             # A write with a coarser `per=` also asks the guard about groups that have no members.
             writers = [write.to.reach.members for write in (*rule.body.writes, *rule.otherwise.writes)]
             for scale in dict.fromkeys(
