@@ -167,7 +167,8 @@ class Draft:
         halfway = (
             self.old * 0.5 + value * 0.5
             if value.dtype == FLOAT
-            else (self.old & value) + ((self.old ^ value) >> 1)
+            # The mean, without overflow, rounded towards the old value.
+            else (self.old & value) + ((self.old ^ value) >> 1) + select(value < self.old, (self.old ^ value) & 1, 0)
         )
         return select(deed.halved, halfway, value)
 
