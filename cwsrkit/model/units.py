@@ -144,6 +144,8 @@ def _check(catalogue: Catalogue, declaration: Declaration) -> None:
     for action in declaration.every_action():
         if isinstance(action, Action):
             _check_write(catalogue, action, units[action.value])
+            if action.step is not None:
+                require_same(catalogue, Expr("name", attr=action.field), action.step, f"it ramps {action.field}")
         elif isinstance(action, Transfer):
             source, target = (Expr("name", attr=place.field) for place in (action.source, action.target))
             for a, b in ((source, target), (source, action.amount), (target, action.amount)):
