@@ -19,6 +19,7 @@ from cwsrkit.route.proposal import Work
 from cwsrkit.route.router import Router
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.checkpoints import Checkpoints
+from cwsrkit.runtime.diagnosis import refuse_broken_start
 from cwsrkit.runtime.moment import Moment, carried_over, completed, grown
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
@@ -169,6 +170,7 @@ class Timeline:
             origin = Moment(lowered, state._replace(fixed={**state.fixed, **settings}))
         else:
             origin = completed(lowered, {name: state.fixed[name] for name in names} | settings)
+        refuse_broken_start(origin)
         self.checkpoints, self.now = (
             Checkpoints([origin], self.checkpoints.budget),
             self._with_changes(origin),
