@@ -79,8 +79,9 @@ class _Subject:
         )
 
     def rolled_back(self, step: float, **note: Any) -> list[Change]:
+        # An update may have narrowed the bounds since the change.
         return [
-            self.setting(self.tuning.old),
+            self.setting(float(np.clip(self.tuning.old, *self.param.range))),
             self.noted(Tuning(step), undoes=int(self.tuning.changed_at), **note),
         ]
 
