@@ -13,7 +13,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.explain.moments import past_tick
 from cwsrkit.explain.tallies import OUTSIDE, moves
 from cwsrkit.explain.viewpoint import Viewpoint, one_row
-from cwsrkit.expr.graph import FALSE, Node, convert, gather, is_number, literal, select
+from cwsrkit.expr.graph import Node, convert, gather, is_number, literal, select
 from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model import actions
@@ -199,18 +199,26 @@ def _writer(view: Viewpoint, effect: Effect) -> tuple[Layout, int]:
 def _fired_at(timeline: Timeline, view: Viewpoint, effect: Effect) -> int:
     """The tick whose state the rule read."""
     after, tick = view.lowered.rules[effect.cause].after, view.state.tick
-    if effect.deed and effect.deed.is_otherwise and effect.verb != "ramp":
+    is_otherwise = bool(effect.deed and effect.deed.is_otherwise)
+    if is_otherwise and effect.verb != "ramp":
         return tick
     if effect.verb != "ramp" and (after is None or is_number(after.value.node)):
         return tick if after is None else max(0, tick + 1 - int(after.value.node.attr))
 
-    def fires(lowered: Lowered) -> dict[str, Node]:
+    def delay(lowered: Lowered) -> dict[str, Node]:
+        """Of a firing, or 0 if there is none."""
         firing = lowered.firings.get(effect.cause)
-        where = firing.at(firing.fires, lowered.reader.layout(view.scale.name)) if firing else FALSE
-        return {"fires": gather(where, literal(view.row, INT))}
+        if firing is None:
+            return {}
+        where = firing.at(firing.failed if is_otherwise else firing.fires, lowered.reader.layout(view.scale.name))
+        ticks = literal(1, INT) if is_otherwise or firing.rule.after is None else firing.rule.after.value.node
+        return {"delay": gather(select(where, ticks, 0), literal(view.row, INT))}
 
     for steps in _looks_back(tick + 1):
-        for place in np.flatnonzero(series(timeline.observe(fires, steps), "fires"))[-1:]:
+        delays, ages = series(timeline.observe(delay, steps), "delay"), tick + 1 - np.array(steps)
+        # A ramp may have landed long before this step.
+        landed = (delays > 0) & (delays <= ages) if effect.verb == "ramp" else delays == ages
+        for place in np.flatnonzero(landed)[-1:]:
             return steps[place]
     return tick
 
