@@ -259,7 +259,7 @@ def chain_behind(
             break
         last, cause, tick = found
         then, later = timeline.moment_at(tick), timeline.moment_at(tick + 1)
-        scale = then.lowered.reader.named(last.field).scale
+        scale = (later if cause == OUTSIDE else then).lowered.reader.named(last.field).scale
         assert scale is not None
         view = Viewpoint(*then, scale, last.row)
         ends = [Viewpoint(*moment, scale, last.row).field(last.field) for moment in (then, later)]
