@@ -108,7 +108,8 @@ class Firing:
         body = self.rule.body
         for write in body.writes:
             key = _key(write, body)
-            yield key, self._lone_amount(write)
+            # A category's codes mean something else once its values are edited.
+            yield " ".join([key, *write.amount.value.kind.values]), self._lone_amount(write)
             if not write.action.adds:
                 yield "strength", self.rule.strength.at(self.rule.scale).node
             if write.step is not None:
