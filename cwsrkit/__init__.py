@@ -2,6 +2,7 @@
 
 from cwsrkit import models
 from cwsrkit.errors import Error, ModelError, RouteError, TickError
+from cwsrkit.fields.grid import Grid
 from cwsrkit.model.chance import (
     binomial,
     chance,
@@ -15,6 +16,8 @@ from cwsrkit.model.chance import (
 )
 from cwsrkit.model.functions import (
     abs,
+    argmax,
+    argmin,
     ceil,
     clip,
     cos,
@@ -35,6 +38,7 @@ from cwsrkit.model.functions import (
     min,
     minimum,
     month,
+    rank,
     round,
     sin,
     sqrt,
@@ -47,6 +51,7 @@ from cwsrkit.model.functions import (
     year,
 )
 from cwsrkit.model.model import Model
+from cwsrkit.model.spaces import own
 from cwsrkit.model.verbs import cancel, emit, experience, happened, transfer
 from cwsrkit.route.router import Router
 from cwsrkit.world import World, compare
@@ -55,6 +60,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Error",
+    "Grid",
     "Model",
     "ModelError",
     "RouteError",
@@ -62,6 +68,8 @@ __all__ = [
     "TickError",
     "World",
     "abs",
+    "argmax",
+    "argmin",
     "binomial",
     "cancel",
     "ceil",
@@ -95,7 +103,9 @@ __all__ = [
     "models",
     "month",
     "normal",
+    "own",
     "poisson",
+    "rank",
     "round",
     "sin",
     "sqrt",

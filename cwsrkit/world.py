@@ -186,7 +186,7 @@ class World(Shown):
 
     def set(self, name: Any, value: Any, /, **selection: Any) -> None:
         """Change a parameter, or a field at all or some entities. The change belongs to the present tick."""
-        self._timeline.change([requested_change(self._lowered, name, value, selection)])
+        self._timeline.change([requested_change(self._timeline.now, name, value, selection)])
 
     def digest(self) -> str:
         """A hash of the model, the tick, the seed, the parameters and every stored field."""

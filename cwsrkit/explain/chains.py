@@ -18,10 +18,13 @@ from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model import actions
 from cwsrkit.model.actions import AnyAction
+from cwsrkit.model.aggregates import roles
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
-from cwsrkit.model.expression import Expr
+from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.model.grading import reference_of
+from cwsrkit.model.neighbours import SETTINGS
 from cwsrkit.model.page import Page, Shown, Table
+from cwsrkit.model.spaces import Neighbours
 from cwsrkit.model.wording import number_text
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
@@ -79,8 +82,11 @@ class CausalChain(Shown, Sequence[Link]):
 
 
 class _Spot(NamedTuple):
+    """`entity` is the id of the one that has the row."""
+
     field: str
     row: int
+    entity: int
 
 
 def _outstanding_member(view: Viewpoint, aggregate: Expr) -> Viewpoint | None:
@@ -95,6 +101,41 @@ def _outstanding_member(view: Viewpoint, aggregate: Expr) -> Viewpoint | None:
     return view.moved(members, int(np.where(inside, np.where(included, sizes, -1e308), -np.inf).argmax()))
 
 
+def _neighbour_read(view: Viewpoint, expr: Expr) -> list[tuple[Expr, Viewpoint]]:
+    """The fields that an aggregate over neighbours reads, at the neighbour for which they are largest."""
+    reader = view.lowered.reader
+    if expr.op != "around" or expr.attr.function == "random":
+        return []
+    scale, parts = reader.layout(expr.attr.of), roles(expr)
+    plain = [
+        part
+        for part in _conjuncts(parts["value"])
+        if not any(e.op in ("draw", "own") for e in subexpressions([part]))
+    ]
+    plain = (
+        [part for part in plain if scale.lies_within(reader.mentioned_scale([part]) or scale)]
+        if not expr.attr.by
+        else [
+            part
+            for part in plain
+            if not any(
+                str(e.attr).startswith(f"{expr.attr.by}.") for e in subexpressions([part]) if e.op == "name"
+            )
+        ]
+    )
+    settings = {role: parts[role] for role in SETTINGS if role in parts}
+    found = []
+    for part in plain:
+        space = Neighbours(expr.attr._replace(options=()), **settings)
+        (row,) = view.at(scale).read(view.lowered.asked(space.argmax(abs(part))).node)
+        found += [(part, view.moved(scale, row))] if row >= 0 else []
+    return found
+
+
+def _conjuncts(expr: Expr) -> list[Expr]:
+    return [part for arg in expr.args for part in _conjuncts(arg)] if expr.op in ("&", "*") else [expr]
+
+
 def spots_read(view: Viewpoint, exprs: Sequence[Expr]) -> list[_Spot]:
     """The stored fields behind some expressions, each at the entity that matters to this one."""
     reader, spots, seen = view.lowered.reader, [], set()
@@ -105,7 +146,8 @@ def spots_read(view: Viewpoint, exprs: Sequence[Expr]) -> list[_Spot]:
         seen.add((expr, at.scale, at.row))
         source = reader.source(expr.attr) if expr.op == "name" else None
         if isinstance(source, FieldDeclaration):
-            spots.append(_Spot(source.name, at.at(reader.layout(source.scale)).row))
+            owner = at.at(reader.layout(source.scale))
+            spots.append(_Spot(source.name, owner.row, owner.read(owner.scale.ids)[0]))
         elif isinstance(source, DerivedDeclaration):
             pending.append((source.formula, at))
         elif expr.op == "aggregate":
@@ -119,6 +161,8 @@ def spots_read(view: Viewpoint, exprs: Sequence[Expr]) -> list[_Spot]:
             (row,) = at.at(index.scale or at.scale).read(index.node)
             pending.append((expr.args[1], at))
             pending += [(expr.args[0], at.moved(target, row))] if target and 0 <= row < target.size else []
+        elif expr.op in ("around", "path", "shift", "end"):
+            pending += _neighbour_read(at, expr)
         elif expr.op in ("trend", "deviation"):
             pending += [(part, at) for part in reader.catalogue.declarations[expr.attr.of].expressions()[:2]]
         else:
@@ -147,7 +191,9 @@ def _pushes(lowered: Lowered, spots: Sequence[_Spot]) -> dict[tuple[_Spot, str],
                 if is_amount
                 else convert(~moved.eq(0), FLOAT)
             )
-            found[spot, cause] = gather(select(merge.new.eq(merge.old), 0, size), literal(spot.row, INT))
+            scale, row = lowered.reader.layout(field.scale), literal(spot.row, INT)
+            is_its = gather(scale.alive & scale.ids.eq(literal(spot.entity, INT)), row)
+            found[spot, cause] = select(is_its, gather(select(merge.new.eq(merge.old), 0, size), row), 0)
     return found
 
 
@@ -170,7 +216,7 @@ def _strongest(
                 is_hit = (
                     isinstance(change, Change)
                     and change.name == spot.field
-                    and (change.rows is None or spot.row in change.rows)
+                    and (change.rows is None or spot.entity in change.rows)
                 )
                 if is_hit and when - 1 >= latest.get(spot, (-1,))[0]:
                     latest[spot] = when - 1, np.inf, OUTSIDE
@@ -210,7 +256,9 @@ def _fired_at(timeline: Timeline, view: Viewpoint, effect: Effect) -> int:
         firing = lowered.firings.get(effect.cause)
         if firing is None:
             return {}
-        where = firing.at(firing.failed if is_otherwise else firing.fires, lowered.reader.layout(view.scale.name))
+        where = firing.at(
+            firing.failed if is_otherwise else firing.fires, lowered.reader.layout(view.scale.name)
+        )
         ticks = literal(1, INT) if is_otherwise or firing.rule.after is None else firing.rule.after.value.node
         return {"delay": gather(select(where, ticks, 0), literal(view.row, INT))}
 
@@ -232,14 +280,14 @@ def _what_it_read(
     effects = [effect for effect in view.lowered.merges[field].effects if effect.cause == cause]
     effect = effects[view.read(*[effect.applied for effect in effects]).index(True)]
     rule, (scale, row) = view.lowered.rules[cause], _writer(view, effect)
-    inside = np.flatnonzero(rule.scale.rows_in(scale) == row)
+    inside = np.flatnonzero(rule.scale.rows_in(scale, view.state) == row)
     writer = view.moved(rule.scale, int(inside[0]) if len(inside) else 0)
     tick = _fired_at(timeline, writer, effect)
     then = timeline.moment_at(tick)
-    if then.lowered.reading is not view.lowered.reading:
+    if then.lowered.catalogue is not view.lowered.catalogue:
         return writer, []
     read = [rule.declaration.condition, *actions.operands(cast(AnyAction, effect.action))]
-    return Viewpoint(*then, rule.scale, writer.row), read
+    return Viewpoint(*then, then.lowered.rules[cause].scale, writer.row), read
 
 
 def chain_behind(
@@ -283,6 +331,6 @@ def causal_chain(
     then = timeline.moment_at(now if moment is None else past_tick(timeline.lowered.clock, moment, now))
     quantity = then.lowered.catalogue.find(name, Quantity, noun="field")
     scale = then.lowered.reader.layout(quantity.scale)
-    view = Viewpoint(*then, scale, one_row(then.lowered, scale, selection, quantity.title))
+    view = Viewpoint(*then, scale, one_row(then, scale, selection, quantity.title))
     links = chain_behind(timeline, view, [Expr("name", attr=quantity.name)], checked_depth(depth))
     return CausalChain(f"{quantity.name} = {number_text(view.field(quantity.name))}{view.place}", links)

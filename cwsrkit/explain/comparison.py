@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cwsrkit.errors import ModelError
 from cwsrkit.explain.tallies import OUTSIDE
 from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.explain.why_field import Cause, causes_of, causes_table
-from cwsrkit.expr.graph import Node, bitcast, convert, row
+from cwsrkit.expr.graph import Node, bitcast, convert, select
 from cwsrkit.expr.random import mixed
 from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import WHOLE, describe_entity
@@ -20,8 +22,10 @@ from cwsrkit.model.declarations import FieldDeclaration
 from cwsrkit.model.page import Page, Shown
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.population_engine import BIRTHS, REMOVALS
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import series
+from cwsrkit.runtime.results import probes_of
 from cwsrkit.runtime.timeline import Timeline
 
 FIRST_VALUES = "(first values)"
@@ -53,42 +57,65 @@ def _hashes(names: list[str], lowered: Lowered) -> dict[str, Node]:
     for name in names:
         if isinstance(lowered.quantities.get(name), FieldDeclaration):
             value = lowered.reader.named(name)
-            bits = bitcast(value.node, INT) if value.node.dtype == FLOAT else convert(value.node, INT)
-            found[name] = (value.scale or WHOLE).up("add", mixed(bits, row(value.node.domain)), WHOLE)
+            scale, node = value.scale or WHOLE, probes_of(lowered.reader, value)[0]
+            bits = bitcast(node, INT) if node.dtype == FLOAT else convert(node, INT)
+            found[name] = scale.up("add", select(scale.alive, mixed(bits, scale.ids), 0), WHOLE)
     return found
 
 
+def _by_id(moment: Moment, name: str) -> pd.Series:
+    (lowered, state), value = moment, moment.lowered.reader.named(name)
+    scale = value.scale or WHOLE
+    rows = np.flatnonzero(scale.present(state))
+    return pd.Series(
+        lowered.reader.shown(value.kind, state.column(name).reshape(-1)[rows], state),
+        scale.ids_at(rows, state),
+    )
+
+
 def _first_difference(moments: list[Moment], name: str) -> int | None:
+    """The id of the first entity that differs, or that only one world has."""
     if not all(isinstance(moment.lowered.quantities.get(name), FieldDeclaration) for moment in moments):
         return None
-    a, b = (
-        m.lowered.reader.shown(m.lowered.reader.named(name).kind, m.state.column(name)).ravel()
-        for m in moments
-    )
-    if a.shape != b.shape:
+    sizes = [len((moment.lowered.reader.named(name).scale or WHOLE).known_labels()) for moment in moments]
+    if sizes[0] != sizes[1]:
         raise ModelError(
-            f"{name} has {a.size:,} entities in one world and {b.size:,} in the other. Compare like with like."
+            f"{name} has {sizes[0]:,} entities in one world and {sizes[1]:,} in the other. Compare like with like."
         )
-    return int((a != b).argmax()) if (a != b).any() else None
+    a, b = (_by_id(moment, name) for moment in moments)
+    shared = a.index.intersection(b.index)
+    differs = (a[shared] != b[shared]) & (a[shared].notna() | b[shared].notna())
+    return min([*shared[differs][:1], *a.index.symmetric_difference(b.index)[:1]], default=None)
 
 
-def _views(moments: list[Moment], name: str, place: int) -> list[Viewpoint]:
-    return [Viewpoint(*moment, moment.lowered.reader.named(name).scale or WHOLE, place) for moment in moments]
+def _views(moments: list[Moment], name: str, entity: int) -> list[Viewpoint | None]:
+    scales = [moment.lowered.reader.named(name).scale or WHOLE for moment in moments]
+    rows = [
+        int(scale.rows_with(np.array([entity]), moment.state)[0])
+        for scale, moment in zip(scales, moments, strict=True)
+    ]
+    return [
+        Viewpoint(*moment, scale, row) if row >= 0 else None
+        for moment, scale, row in zip(moments, scales, rows, strict=True)
+    ]
 
 
 def _parting(
     timelines: list[Timeline], tick: int, moments: list[Moment], name: str, place: int
 ) -> Comparison:
     views = _views(moments, name, place)
-    values, causes, rule = tuple(view.field(name) for view in views), list[list[Cause]](), FIRST_VALUES
+    values, causes, rule = (
+        tuple(view.field(name) if view else math.nan for view in views),
+        list[list[Cause]](),
+        FIRST_VALUES,
+    )
     if tick:
         earlier = [timeline.moment_at(tick - 1) for timeline in timelines]
         for moment in earlier:
             declared = moment.lowered.quantities.get(name)
+            view = _views([moment], name, place)[0] if isinstance(declared, FieldDeclaration) else None
             causes.append(
-                causes_of(_views([moment], name, place)[0], declared)
-                if isinstance(declared, FieldDeclaration)
-                else []
+                causes_of(view, declared) if view and isinstance(declared, FieldDeclaration) else []
             )
         deeds = [
             [(c.cause, c.after if c.change is None else c.change) for c in own if c.applied] for own in causes
@@ -102,12 +129,26 @@ def _parting(
             ),
             None,
         ) or (OUTSIDE if deeds[0] == deeds[1] else "(clamp)")
+    entity = next(view.entity for view in views if view)
+    if (
+        tick
+        and (None in views or not any(causes))
+        and moments[0].lowered.reader.layout(name.partition(".")[0]).is_dynamic
+        and rule[0] == "("
+    ):
+        rule = (
+            REMOVALS
+            if any(cause.cause == REMOVALS for own in causes for cause in own)
+            else BIRTHS
+            if None in views
+            else rule
+        )
     through = f"through rule {rule!r}" if rule[0] != "(" else f"through {rule}"
     reason = (
         f"The worlds first part at {moments[0].lowered.clock.describe(tick)}, {through}: {name}"
-        f"{describe_entity(views[0].entity)} is {' against '.join(map(number_text, values))}."
+        f"{describe_entity(entity)} is {' against '.join(map(number_text, values))}."
     )
-    return Comparison(reason, tick, rule, name, views[0].entity, values, tuple(causes))
+    return Comparison(reason, tick, rule, name, entity, values, tuple(causes))
 
 
 def compare(*timelines: Timeline) -> Comparison:

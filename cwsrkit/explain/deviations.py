@@ -21,7 +21,7 @@ from cwsrkit.expr import graph
 from cwsrkit.expr.graph import Node, gather, literal, select
 from cwsrkit.expr.substitution import columns_read
 from cwsrkit.expr.types import INT, Array
-from cwsrkit.fields.layout import WHOLE
+from cwsrkit.fields.layout import WHOLE, Layout
 from cwsrkit.fields.reach import Reach
 from cwsrkit.model import dependencies
 from cwsrkit.model.declarations import STRATEGIES, WatchDeclaration
@@ -32,6 +32,7 @@ from cwsrkit.model.wording import number_text
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.deviation_engine import growth_of_error
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.program import State
 from cwsrkit.runtime.changes import Update
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import series
@@ -92,6 +93,10 @@ def _graded(intensity: Array, streak: Array) -> dict[str, Array]:
     }
 
 
+def _names(scale: Layout, state: State) -> Array | None:
+    return None if scale.labels is None else scale.labels_of(scale.ids_at(np.arange(scale.size), state))
+
+
 def _readings(moment: Moment, name: str) -> pd.DataFrame:
     """A row for each entity."""
     deviation = moment.lowered.deviations[name]
@@ -103,7 +108,12 @@ def _readings(moment: Moment, name: str) -> pd.DataFrame:
     )
     measured = {"error": error, "value": value, "target": target, "strategy": np.array(STRATEGIES)[strategy]}
     return pd.DataFrame(
-        {"name": name, "entity": deviation.scale.labels, **_graded(intensity, streak), **measured}
+        {
+            "name": name,
+            "entity": _names(deviation.scale, moment.state),
+            **_graded(intensity, streak),
+            **measured,
+        }
     )
 
 
@@ -172,7 +182,11 @@ def _alarm_probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
         everyone, error = Reach(item.scale, WHOLE), select(item.raises_alarm, item.error, -1)
         is_worst = error.eq(everyone.up("max", error))
         row = everyone.up("min", select(is_worst, graph.row(item.scale.domain), item.scale.size))
-        found |= {(name, "count"): everyone.count(item.raises_alarm), (name, "row"): row}
+        found |= {
+            (name, "count"): everyone.count(item.raises_alarm),
+            (name, "row"): row,
+            (name, "id"): gather(item.scale.ids, row),
+        }
         found |= {(name, what): gather(getattr(item, what), row) for what in _ALARM_COLUMNS[-3:]}
     return found
 
@@ -185,7 +199,12 @@ def _alarms_in(timeline: Timeline, ticks: range) -> list[tuple[Any, ...]]:
         ]
         for place, name in sorted(raised, key=lambda item: item[0]):
             tick, row = span[place], int(values[name, "row"][place])
-            entity = next(iter(lowered.deviations[name].scale.entity(row).values()), None)
+            scale = lowered.deviations[name].scale
+            entity = (
+                None
+                if scale.labels is None
+                else scale.labels_of(values[name, "id"][place : place + 1]).tolist()[0]
+            )
             source = source_of(timeline, name, row, tick - ALARM_AFTER + 1, tick)
             measured = [values[name, what][place] for what in _ALARM_COLUMNS[-3:]]
             rows.append((tick, name, entity, int(values[name, "count"][place]), source, *measured))
@@ -234,11 +253,7 @@ def deviation_trace(
     then = timeline.moment_at(tick)
     watch = then.lowered.catalogue.find(name, WatchDeclaration)
     scale, readings = then.lowered.deviations[watch.name].scale, _readings(then, watch.name)
-    row = (
-        one_row(then.lowered, scale, selection, watch.title)
-        if selection
-        else int(readings["intensity"].argmax())
-    )
+    row = one_row(then, scale, selection, watch.title) if selection else int(readings["intensity"].argmax())
     view, found = Viewpoint(*then, scale, row), readings.iloc[row]
     source, links, depth = None, [], checked_depth(depth)
     if found["status"] != "none":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,30 +12,38 @@ import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.explain.moments import STEPS, as_asked, past_ticks, with_dates
-from cwsrkit.expr import graph
 from cwsrkit.expr.graph import FALSE, TRUE, Node, convert, select
-from cwsrkit.expr.types import BOOL, FLOAT, INT, Array
+from cwsrkit.expr.substitution import substituted
+from cwsrkit.expr.types import FLOAT, INT, Array
 from cwsrkit.fields.labelled import tick_coordinates
 from cwsrkit.fields.layout import WHOLE, Layout
 from cwsrkit.fields.reach import Reach
-from cwsrkit.model.declarations import FieldDeclaration
+from cwsrkit.model.declarations import FieldDeclaration, ScaleDeclaration
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.population_engine import BIRTHS, CLAMP, REMOVALS, Step
 from cwsrkit.program.state_engine import Merge
 from cwsrkit.runtime.changes import Update
+from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import series
 from cwsrkit.runtime.results import attributes
 from cwsrkit.runtime.timeline import Timeline
 
-CLAMP, OUTSIDE = "(clamp)", "(outside)"
+OUTSIDE, MOVES = "(outside)", "(moves)"
 Measure = Callable[[Node], Node]
 
 
-def _chosen(scale: Layout, selection: Mapping[str, Any]) -> Node:
-    if not selection:
-        return TRUE
-    mask = np.zeros(scale.size, BOOL)
-    mask[scale.select(selection)] = True
-    return graph.table(mask, scale.domain)
+def _chosen(scale: Layout, selection: Mapping[str, Any], now: Moment) -> Node:
+    if scale.doubled and scale.parent:
+        return scale.down(_chosen(scale.parent, selection, now), scale.parent)
+    if not selection or scale.name not in now.lowered.catalogue.declarations:
+        return scale.alive
+    return scale.chosen(selection, now.state, now.lowered.reader.layout(scale.name))
+
+
+def _selectors(scale: Layout) -> set[str]:
+    return {
+        name for other in scale.lineage for name in (other.name, *other.dims, *("yx" if other.grid else ()))
+    }
 
 
 def stored_field(lowered: Lowered, name: Any) -> FieldDeclaration:
@@ -62,6 +70,17 @@ def moves(merge: Merge, measure: Measure = as_number) -> dict[str, Node]:
     return causes
 
 
+def _later_moves(steps: list[Step], measure: Measure) -> Iterator[tuple[str, Node]]:
+    """Of what came after the rules."""
+    for cause, before, after, was, is_alive in steps:
+        if cause not in (BIRTHS, REMOVALS) and after is not before:
+            yield cause, select(was & is_alive, measure(after) - measure(before), 0)
+        if was is not is_alive and cause != REMOVALS:
+            yield BIRTHS, select(is_alive & ~was, measure(after), 0)
+        if was is not is_alive and cause != BIRTHS:
+            yield REMOVALS, select(was & ~is_alive, -measure(before), 0)
+
+
 def _is(code: int, x: Node) -> Node:
     return convert(x.eq(code), INT)
 
@@ -80,10 +99,11 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
         raise ModelError(
             f"{field.title} is a pointer, and has no total. Ask world.why about it, or see world.firings()."
         )
-    latest.reader.layout(field.scale).select(selection)
+    latest.reader.layout(field.scale).selected_ids(selection, now)
     steps = past_ticks(latest.clock, moments, now.tick - 1, STEPS)
     is_changed = any(
-        c.name == field.name or isinstance(c, Update) for _, c in timeline.changes_between(1, now.tick)
+        c.name == field.name or c.name.endswith(".parent") or isinstance(c, Update)
+        for _, c in timeline.changes_between(1, now.tick)
     )
 
     def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
@@ -95,16 +115,27 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
             lowered.merge_of(field.name),
             dict[tuple[str, str], Node](),
         )
-        chosen = _chosen(scale, selection)
+        chosen, final = _chosen(scale, selection, Moment(latest, now)), lowered.commit[field.name]
+        (later,) = substituted([chosen], lowered.plain.updates, next_tick=True)
         for value, measure in _measures(declared).items():
             causes = moves(merge, measure)
             if merge.new is not merge.unclamped:
                 causes[CLAMP] = measure(merge.new) - measure(merge.unclamped)
+            for cause, moved in _later_moves(lowered.commit.steps[field.name], measure):
+                causes[cause] = causes[cause] + moved if cause in causes else moved
+            # A newborn counts if it is chosen once it is there.
+            causes = {cause: select(select(scale.alive, chosen, later), x, 0) for cause, x in causes.items()}
+            if later is not chosen and not all(
+                scale.is_fixed_in(other) for other in scale.lineage if other.name in selection or other.grid
+            ):
+                stays, amount = scale.alive & lowered.commit.alive(scale), measure(final)
+                causes[MOVES] = select(stays & later, amount, 0) - select(stays & chosen, amount, 0)
             if is_changed:
-                causes |= {"#old": measure(merge.old), "#new": measure(merge.new)}
-            found |= {
-                (value, cause): scale.up("add", select(chosen, x, 0), WHOLE) for cause, x in causes.items()
-            }
+                causes |= {
+                    "#old": select(chosen, measure(merge.old), 0),
+                    "#new": select(later, measure(final), 0),
+                }
+            found |= {(value, cause): scale.up("add", x, WHOLE) for cause, x in causes.items()}
         return found
 
     segments = timeline.observe(probes, range(steps[0], steps[-1] + 2) if steps else range(0))
@@ -128,7 +159,8 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
 
 def _changed_something(lowered: Lowered) -> dict[str, Node]:
     """For each rule's landings, where one of their actions moved a value that did not end where it began."""
-    changed = dict.fromkeys(lowered.rules, FALSE)
+    resizing = [name for name, rule in lowered.rules.items() if rule.declaration.resized()]
+    changed = {name: TRUE if name in resizing else FALSE for name in lowered.rules}
     for merge in lowered.merges.values():
         for effect in merge.effects:
             if effect.cause not in changed or (effect.deed and effect.deed.is_otherwise):
@@ -148,15 +180,18 @@ def _changed_something(lowered: Lowered) -> dict[str, Node]:
 def firings(timeline: Timeline, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
     latest, now = timeline.now
     steps = past_ticks(latest.clock, moments, now.tick - 1, STEPS)
-    for name in selection:
+    layouts = [latest.reader.layout(item.name) for item in latest.catalogue.all(ScaleDeclaration)]
+    for name in selection.keys() - {name for scale in layouts for name in _selectors(scale)}:
         latest.reader.layout(name)
 
     def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
         changed, found, masks = _changed_something(lowered), {}, dict[Layout, Node]()
         for name, firing in lowered.firings.items():
             scale, origin = firing.rule.scale, firing.origin
-            if set(selection) <= {coarser.name for coarser in scale.lineage}:
-                chosen = masks.get(scale) or masks.setdefault(scale, _chosen(scale, selection))
+            if set(selection) <= _selectors(scale):
+                chosen = masks.get(scale) or masks.setdefault(
+                    scale, _chosen(scale, selection, Moment(latest, now))
+                )
                 acts = (firing.acts if firing.landing else firing.at(firing.acts, scale)) & origin.down(
                     chosen
                 )

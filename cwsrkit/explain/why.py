@@ -11,6 +11,7 @@ from cwsrkit.explain.viewpoint import Viewpoint, one_row
 from cwsrkit.explain.why_field import FieldExplanation, why_field
 from cwsrkit.explain.why_rule import RuleExplanation, why_rule
 from cwsrkit.model.declarations import Quantity, RuleDeclaration
+from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.timeline import Timeline
 
 
@@ -26,7 +27,10 @@ def why(
         rule = lowered.rules[name]
         return why_rule(
             Viewpoint(
-                lowered, state, rule.scale, one_row(lowered, rule.scale, selection, rule.declaration.title)
+                lowered,
+                state,
+                rule.scale,
+                one_row(Moment(lowered, state), rule.scale, selection, rule.declaration.title),
             ),
             rule,
         )
@@ -41,5 +45,5 @@ def why(
     subject = lowered.catalogue.find(name, RuleDeclaration, Quantity, noun="rule or field")
     assert isinstance(subject, Quantity)
     scale = lowered.reader.layout(subject.scale)
-    view = Viewpoint(lowered, state, scale, one_row(lowered, scale, selection, subject.title))
+    view = Viewpoint(lowered, state, scale, one_row(Moment(lowered, state), scale, selection, subject.title))
     return why_field(view, subject, timeline.moment_at(past_tick(latest.clock, tick, now - 1, STEPS) + 1))

@@ -6,17 +6,21 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cwsrkit.explain.tallies import CLAMP, OUTSIDE
+import numpy as np
+
+from cwsrkit.explain.tallies import OUTSIDE
 from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.expr.graph import FALSE, postorder
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.layout import describe_entity
+from cwsrkit.fields.population import id_name
 from cwsrkit.model.checks import max_step_of
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.limits import range_text
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.wording import number_text
+from cwsrkit.program.population_engine import CLAMP
 from cwsrkit.program.state_engine import Effect
 from cwsrkit.runtime.moment import Moment
 
@@ -32,6 +36,11 @@ _READ = (
     "happened",
     "parent",
     "random",
+    "around",
+    "path",
+    "shift",
+    "axis",
+    "end",
 )
 
 
@@ -97,11 +106,24 @@ def _notes(view: Viewpoint, effect: Effect, applied: bool, winner: str | None) -
     if effect.verb == "ramp" and not writers:
         notes.append("under way")
     elif effect.writer is not None and deed and not effect.reach.is_self:
-        entity = describe_entity(deed.rule.scale.entity(view.read(effect.writer)[0]))
+        scale, (writer,) = deed.rule.scale, view.read(effect.writer)
+        entity = describe_entity(
+            scale.entity(int(scale.rows_with(np.array([writer]), view.state)[0]), view.state)
+        )
         notes.append(f"put forward{entity}, over {writers - 1:,} others")
     elif not effect.reach.is_self:
         notes.append(f"summed over {writers:,} firings")
     return "; ".join(notes + ["halved by a deviation"] * halved)
+
+
+def _pointed(view: Viewpoint, field: FieldDeclaration, stored: Any) -> Any:
+    """A value at the end of the tick, when a pointer may lead to a newborn."""
+    target = view.lowered.reader.layout(field.kind.target) if field.kind.target else None
+    if target is None or not target.is_dynamic or stored < 0:
+        return view.spelled(field.kind, stored)
+    return target.labels_of(
+        np.array(view.moved(target, stored).read(view.lowered.commit[id_name(target.name)]))
+    ).tolist()[0]
 
 
 def _clamp(field: FieldDeclaration, old: Any, new: Any, step: Any) -> str:
@@ -131,6 +153,20 @@ def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
     if new != unclamped:
         limit = _clamp(field, old, new, math.nan if field.max_step is None else most)
         causes.append(_cause(view, field.name, CLAMP, limit, unclamped, new))
+    for later in view.lowered.commit.steps[field.name]:
+        before, after, was, is_alive = view.read(*later[1:])
+        if was and (not is_alive or before != after):
+            after = _pointed(view, field, after) if is_alive else math.nan
+            causes.append(
+                _cause(
+                    view,
+                    field.name,
+                    later.cause,
+                    "" if is_alive else "removed",
+                    view.spelled(field.kind, before),
+                    after,
+                )
+            )
     return causes
 
 
@@ -140,7 +176,7 @@ def _ingredients(view: Viewpoint, later: Viewpoint, formula: Expr) -> list[Cause
     for text, expr in leaves(view, formula).items():
         value = view.lowered.reader.value(expr)
         before = view.value(value)
-        after = later.value(value) if later.lowered.reading is view.lowered.reading else math.nan
+        after = later.value(value) if later.lowered is view.lowered else math.nan
         causes.append(Cause(text, "", before, after, after - before if value.kind in (INT, FLOAT) else None))
     return causes
 
@@ -157,8 +193,8 @@ def why_field(view: Viewpoint, quantity: Quantity, next_moment: Moment) -> Field
     before, after = view.field(name), later.field(name)
     if isinstance(quantity, FieldDeclaration):
         causes = causes_of(view, quantity)
-        left = view.spelled(kind, view.read(view.lowered.merge_of(name).new)[0])
-        if left != after:
+        left = later.spelled(kind, view.read(view.lowered.commit[name])[0])
+        if left != after and view.read(view.lowered.commit.alive(view.scale))[0]:
             causes.append(_cause(view, name, OUTSIDE, "world.set", left, after))
         source = "" if causes else " No rule wrote to it."
     elif isinstance(quantity, DerivedDeclaration):

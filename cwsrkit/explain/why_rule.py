@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cwsrkit.explain.tallies import CLAMP, stored_field
+from cwsrkit.explain.tallies import stored_field
 from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.explain.why_field import Cause, causes_of, causes_table, leaves
 from cwsrkit.expr.graph import FALSE
+from cwsrkit.model.actions import Transfer
 from cwsrkit.model.declarations import DerivedDeclaration
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.grading import Grade, grade, links
@@ -17,6 +18,7 @@ from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.rules import Rule
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.causality import Firing
+from cwsrkit.program.population_engine import CLAMP
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,11 @@ def _refusal(view: Viewpoint, firing: Firing) -> str:
         return "its claim was refused"
     for claim in firing.claims():
         amount, spare, room = view.read(claim.amount, *market.standing(claim))
-        action, asked = claim.claim.action, f"`{claim.claim.action}` asked for {number_text(amount)}"
+        action, asked = claim.action, f"`{claim.action}` asked for {number_text(amount)}"
+        if not isinstance(action, Transfer):
+            if amount > spare:
+                return f"its claim was refused: `{action}` needs a place, and none was left there"
+            continue
         if amount > spare:
             return f"its claim was refused: {asked}, and {action.source} had {number_text(max(spare, 0.0))} left to give"
         if amount > room:
@@ -141,6 +147,11 @@ def _obstacle(view: Viewpoint, firing: Firing) -> str:
     on_clock, pending, rested, risen = view.read(
         firing.on_clock, firing.is_pending, firing.is_rested, firing.has_risen
     )
+    is_asleep, is_skipped = view.read(firing.is_asleep, firing.is_skipped | firing.rule.body.skipped)
+    if is_asleep:
+        return "its group is asleep"
+    if is_skipped:
+        return "a pointer that it needs is empty"
     if not on_clock:
         return f"the tick is off its clock (every={declared.every})"
     if pending:
@@ -158,7 +169,7 @@ def _effects(view: Viewpoint, rule: Rule) -> list[Cause]:
         (to.field, to.reach.groups, view.at(to.reach.members).read(to.reach.rows)[0])
         for to in (*written, *claimed)
     ]
-    for name, scale, row in dict.fromkeys(reached):
+    for name, scale, row in dict.fromkeys(item for item in reached if item[2] >= 0):
         causes = causes_of(view.moved(scale, row), stored_field(view.lowered, name))
         if any(cause.cause == rule.name for cause in causes):
             effects += [cause for cause in causes if cause.cause in (rule.name, CLAMP)]
@@ -179,7 +190,9 @@ def why_rule(view: Viewpoint, rule: Rule) -> RuleExplanation:
         conditions = list(whole.parts) if graded.expr.op == "&" else [whole]
     fired = fired and holds
     reason = (
-        _obstacle(view, firing) if holds and not fired else _reason(holds, strength, threshold, conditions)
+        _obstacle(view, firing)
+        if (holds or view.read(firing.is_skipped)[0]) and not fired
+        else _reason(holds, strength, threshold, conditions)
     )
     if fired and rule.after is not None:
         reason += f", and it shows at tick {view.state.tick + view.read(rule.after.value.node)[0]}"

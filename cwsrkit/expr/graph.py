@@ -185,7 +185,12 @@ def _narrowed(*args: Node) -> tuple[Node, ...]:
     """A small integer is compared with a number in its own type, of which a vector holds more."""
     for place in (0, 1):
         wide, other = args[place], args[1 - place]
-        if wide.op == "convert" and wide.dtype == INT and wide.args[0].dtype in (BYTE, INDEX) and is_number(other):
+        if (
+            wide.op == "convert"
+            and wide.dtype == INT
+            and wide.args[0].dtype in (BYTE, INDEX)
+            and is_number(other)
+        ):
             narrow = wide.args[0]
             if interval.fits(other.bounds, narrow.dtype):
                 return (narrow, convert(other, narrow.dtype))[:: -1 if place else 1]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from cwsrkit.fields.grid import Grid
-from cwsrkit.fields.population import Columns
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,10 @@ import xarray as xr
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock, as_date, show_date
+from cwsrkit.fields.grid import Grid
 from cwsrkit.fields.kinds import as_array
 from cwsrkit.fields.layout import Layout
+from cwsrkit.fields.population import Columns
 
 
 def _refuse_duplicates(index: pd.Index, what: str) -> None:
@@ -46,7 +46,9 @@ def _cells(data: Any, grid: Grid) -> Any:
     return values if mask is None else np.where(mask, values, values[..., mask.argmax(), None])
 
 
-def per_entity(data: Any, layout: Layout, rows: Array | None = None, state: Columns | None = None, gaps: bool = False) -> Array:
+def per_entity(
+    data: Any, layout: Layout, rows: Array | None = None, state: Columns | None = None, gaps: bool = False
+) -> Array:
     """One value for all, or one for each of the first entities (each of `rows`, if given)."""
     if layout.grid and np.ndim(data) and (rows is None or np.shape(data) == layout.shape):
         data = _cells(data, layout.grid)
@@ -61,7 +63,9 @@ def per_entity(data: Any, layout: Layout, rows: Array | None = None, state: Colu
     values = values.reshape(-1) if layout.grid and rows is not None and values.ndim == 2 else values
     if values.ndim and values.shape != (count,):
         expected = f"{layout.grid} cells" if layout.grid and rows is None else f"{count:,} of {layout.name}"
-        raise ModelError(f"it is given values of shape {values.shape} for {expected}. Give one value, or one for each.")
+        raise ModelError(
+            f"it is given values of shape {values.shape} for {expected}. Give one value, or one for each."
+        )
     return values
 
 
@@ -119,7 +123,9 @@ def per_tick(data: Any, layout: Layout, clock: Clock) -> Array:
         times = data.indexes.get(data.dims[0]) if isinstance(data, xr.DataArray) else None
         cells = as_array(_cells(data, layout.grid))
         if cells.ndim == 3:
-            raise ModelError(f"the data has the shape {cells.shape}. It needs time first, and then {layout.grid} cells.")
+            raise ModelError(
+                f"the data has the shape {cells.shape}. It needs time first, and then {layout.grid} cells."
+            )
         return cells if times is None else cells[_time_positions(times, clock)]
     if isinstance(data, xr.DataArray):
         others = [dim for dim in data.dims if dim != layout.name]

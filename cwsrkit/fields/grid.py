@@ -12,7 +12,6 @@ import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.shifts import Shift
-from cwsrkit.expr.types import Array
 
 MOST_CELLS = 2**31 - 1024
 WIDEST_RADIUS = 10
@@ -29,14 +28,19 @@ class Grid:
     rows: int
     columns: int
     wrap: bool = False
-    mask: Array | None = None
+    mask: Any = None
     dims: tuple[str, str] = ("y", "x")
     coordinates: tuple[pd.Index, pd.Index] | None = None
 
     def __post_init__(self) -> None:
         shape = self.rows, self.columns
-        if not all(isinstance(n, numbers.Integral) and n >= 1 for n in shape) or int(self.rows) * int(self.columns) > MOST_CELLS:
-            raise ModelError(f"a grid has whole numbers of rows and columns, and from 1 to {MOST_CELLS:,} cells, not {shape}.")
+        if (
+            not all(isinstance(n, numbers.Integral) and n >= 1 for n in shape)
+            or int(self.rows) * int(self.columns) > MOST_CELLS
+        ):
+            raise ModelError(
+                f"a grid has whole numbers of rows and columns, and from 1 to {MOST_CELLS:,} cells, not {shape}."
+            )
         if self.wrap not in (True, False):
             raise ModelError(f"wrap= must be True or False, not {self.wrap!r}.")
         object.__setattr__(self, "rows", int(self.rows))
@@ -44,14 +48,18 @@ class Grid:
         if self.mask is not None:
             mask = np.array(self.aligned(self.mask))
             if mask.dtype != bool or mask.shape != shape or not mask.any():
-                raise ModelError(f"mask= must be {shape} of True or False, with True at the cells that exist, one or more.")
+                raise ModelError(
+                    f"mask= must be {shape} of True or False, with True at the cells that exist, one or more."
+                )
             object.__setattr__(self, "mask", None if mask.all() else mask)
 
     @staticmethod
     def like(data: xr.DataArray, wrap: bool = False, mask: Any = None) -> Grid:
         """A grid with a DataArray's two dimensions and their coordinates. By default, cells with NaN do not exist."""
         if not isinstance(data, xr.DataArray) or data.ndim != 2:
-            raise ModelError("Grid.like takes a DataArray with two dimensions. Pick one time or band first, with .isel.")
+            raise ModelError(
+                "Grid.like takes a DataArray with two dimensions. Pick one time or band first, with .isel."
+            )
         data = data.transpose("y", "x") if set(data.dims) == {"y", "x"} else data
         y, x = (pd.Index(data[dim].values) for dim in data.dims)
         if y.has_duplicates or x.has_duplicates:
@@ -72,7 +80,9 @@ class Grid:
                 data = data.expand_dims({dim: len(axis)})
             elif dim in data.indexes and not data.indexes[dim].equals(axis):
                 if len(data[dim]) != len(axis) or not axis.isin(data.indexes[dim]).all():
-                    raise ModelError(f"the data's {dim} coordinates are not the grid's. Use ck.Grid.like(data), or interpolate it.")
+                    raise ModelError(
+                        f"the data's {dim} coordinates are not the grid's. Use ck.Grid.like(data), or interpolate it."
+                    )
                 data = data.sel({dim: axis.to_numpy()})
         return data.transpose(..., *self.dims)
 
@@ -85,7 +95,9 @@ class Grid:
         near = [(y, x) for y in steps for x in steps if diagonal or abs(y) + abs(x) <= radius]
         if not self.wrap:
             return [(y, x) for y, x in near if (y or x) and abs(y) < self.rows and abs(x) < self.columns]
-        return [cell for cell in dict.fromkeys((y % self.rows, x % self.columns) for y, x in near) if any(cell)]
+        return [
+            cell for cell in dict.fromkeys((y % self.rows, x % self.columns) for y, x in near) if any(cell)
+        ]
 
     def __repr__(self) -> str:
         masked = "" if self.mask is None else f", {int(self.mask.sum()):,} cells"

@@ -12,10 +12,10 @@ import pandas as pd
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr import blocks, graph
-from cwsrkit.expr.graph import Node
-from cwsrkit.expr.types import BOOL, INDEX, INT, ONE, Array, Domain, domain_of
 from cwsrkit.expr.bounds import Bounds
+from cwsrkit.expr.graph import Node
 from cwsrkit.expr.irregular import scatter
+from cwsrkit.expr.types import BOOL, INDEX, INT, ONE, Array, Domain, domain_of
 from cwsrkit.fields.grid import Grid
 from cwsrkit.fields.population import Columns, alive_name, id_name, next_id_name, parent_name
 
@@ -97,6 +97,11 @@ class Layout:
         return self.capacity is not None
 
     @property
+    def has_turnover(self) -> bool:
+        """Whether a row can pass from one entity to another."""
+        return self.is_dynamic or (self.doubled and self.lineage[1].is_dynamic)
+
+    @property
     def size(self) -> int:
         return self.capacity or (1 if self.labels is None else len(self.labels))
 
@@ -106,7 +111,9 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.grid.rows, self.grid.columns) if self.grid else () if self.labels is None else (self.size,)
+        return (
+            (self.grid.rows, self.grid.columns) if self.grid else () if self.labels is None else (self.size,)
+        )
 
     @functools.cached_property
     def domain(self) -> Domain:
@@ -115,7 +122,7 @@ class Layout:
     @functools.cached_property
     def ids(self) -> Node:
         """What draws and ties go by. While a population is fixed, an entity's id is its row."""
-        if self.doubled and self.parent and self.parent.is_dynamic:
+        if self.doubled and self.parent and self.has_turnover:
             return self.down(self.parent.ids, self.parent) * 2 + (graph.row(self.domain) & 1)
         if self.is_dynamic:
             return graph.column(id_name(self.name), INT, self.domain, Bounds(0, 2**61))
@@ -128,7 +135,11 @@ class Layout:
             return self.down(self.parent.alive, self.parent)
         if self.is_dynamic:
             return graph.column(alive_name(self.name), BOOL, self.domain, Bounds(0, 1))
-        return graph.TRUE if self.grid is None or self.grid.mask is None else graph.table(self.grid.mask, self.domain)
+        return (
+            graph.TRUE
+            if self.grid is None or self.grid.mask is None
+            else graph.table(self.grid.mask, self.domain)
+        )
 
     @functools.cached_property
     def lineage(self) -> tuple[Layout, ...]:
@@ -142,7 +153,9 @@ class Layout:
 
     def is_fixed_in(self, coarser: Layout) -> bool:
         """Whether each row always lies in the same row of `coarser`."""
-        return coarser.size == 1 or not any(scale.moves for scale in self.lineage[: self.lineage.index(coarser)])
+        return coarser.size == 1 or not any(
+            scale.moves for scale in self.lineage[: self.lineage.index(coarser)]
+        )
 
     @functools.cached_property
     def _groupings(self) -> dict[Domain, Grouping]:
@@ -165,7 +178,11 @@ class Layout:
         if self.is_fixed_in(coarser):
             return self.grouping(coarser).index
         assert self.parent is not None
-        return self._parent_column if coarser is self.parent else self.down(self.parent.index_in(coarser), self.parent)
+        return (
+            self._parent_column
+            if coarser is self.parent
+            else self.down(self.parent.index_in(coarser), self.parent)
+        )
 
     def down(self, x: Node, coarser: Layout | None) -> Node:
         """A value of `coarser`, as each entity of this scale sees it."""
@@ -200,8 +217,16 @@ class Layout:
         if self.doubled and self.parent:
             return np.repeat(self.parent.present(state), 2)
         if self.is_dynamic:
-            return state.column(alive_name(self.name)) if state else np.arange(self.size) < len(self.known_labels())
-        return np.ones(self.size, bool) if self.grid is None or self.grid.mask is None else self.grid.mask.reshape(-1)
+            return (
+                state.column(alive_name(self.name))
+                if state
+                else np.arange(self.size) < len(self.known_labels())
+            )
+        return (
+            np.ones(self.size, bool)
+            if self.grid is None or self.grid.mask is None
+            else self.grid.mask.reshape(-1)
+        )
 
     def ids_at(self, rows: Array, state: Columns | None) -> Array:
         return state.column(id_name(self.name))[rows] if self.is_dynamic and state else rows
@@ -228,7 +253,11 @@ class Layout:
         if self.grid:
             places = zip(self.grid.dims, self.grid.axes, divmod(row, self.grid.columns), strict=True)
             return {dim: axis[place : place + 1].tolist()[0] for dim, axis, place in places}
-        return {} if self.labels is None else {self.name: self.labels_of(self.ids_at(np.array([row]), state)).tolist()[0]}
+        return (
+            {}
+            if self.labels is None
+            else {self.name: self.labels_of(self.ids_at(np.array([row]), state)).tolist()[0]}
+        )
 
     def ids_of(self, labels: Any, state: Columns | None = None) -> Array:
         """Of any entities that have ever lived."""
@@ -237,28 +266,42 @@ class Layout:
         count = int(state.column(next_id_name(self.name))) if self.is_dynamic and state else 0
         return _positions(self.known_labels(count), labels, self.name)
 
+    def rows_with(self, ids: Array, state: Columns | None) -> Array:
+        """-1 for an entity that is not there."""
+        if self.alive is graph.TRUE:
+            return ids
+        living = np.flatnonzero(self.present(state))
+        return np.append(living, -1)[pd.Index(self.ids_at(living, state)).get_indexer(ids)]
+
     def rows_of(self, labels: Any, state: Columns | None = None) -> Array:
         """Of entities that are there now. A slice passes over those that are not."""
         ids = rows = self.ids_of(labels, state)
         if self.alive is graph.TRUE:
             return rows
-        living = np.flatnonzero(self.present(state))
-        places = pd.Index(self.ids_at(living, state)).get_indexer(ids)
+        places = self.rows_with(ids, state)
         if (places < 0).any() and not isinstance(labels, slice):
             label = self.labels_of(ids[places < 0][:1]).tolist()[0]
-            raise ModelError(f"{self.name} {label!r} is {'masked out' if self.grid else 'not alive at this tick'}. Choose one that is there.")
-        return living[places[places >= 0]]
+            raise ModelError(
+                f"{self.name} {label!r} is {'masked out' if self.grid else 'not alive at this tick'}. Choose one that is there."
+            )
+        return places[places >= 0]
 
     def axes_named(self, selection: Mapping[str, Any]) -> dict[int, Any]:
         """The parts of a selection that pick a grid's rows (0) and columns (1)."""
-        names = {**dict(zip("yx", (0, 1), strict=True)), **dict(zip(self.dims, (0, 1), strict=False))} if self.grid else {}
+        names = (
+            {**dict(zip("yx", (0, 1), strict=True)), **dict(zip(self.dims, (0, 1), strict=False))}
+            if self.grid
+            else {}
+        )
         return {names[name]: labels for name, labels in selection.items() if name in names}
 
     def cell_lines(self, selection: Mapping[str, Any]) -> list[Array]:
         assert self.grid is not None
         named = self.axes_named(selection)
         axes = enumerate(zip(self.grid.axes, self.grid.dims, strict=True))
-        return [_positions(axis, named.get(n, slice(None)), f"{self.name}'s {dim}") for n, (axis, dim) in axes]
+        return [
+            _positions(axis, named.get(n, slice(None)), f"{self.name}'s {dim}") for n, (axis, dim) in axes
+        ]
 
     def selected_ids(self, selection: Mapping[str, Any], state: Columns | None) -> dict[Layout, Array]:
         """For each scale that a selection names, this one or one that it lies within, the ids that it picks."""
@@ -288,14 +331,20 @@ class Layout:
                 rows = rows[np.isin(scale.ids_at(self.rows_in(scale, state)[rows], state), ids)]
         return rows
 
-    def chosen(self, selection: Mapping[str, Any], latest: Columns) -> Node:
-        """As `select`, at any tick up to the `latest`."""
-        result = self.alive
-        for scale, ids in self.selected_ids(selection, latest).items():
+    def chosen(self, selection: Mapping[str, Any], latest: Columns, as_latest: Layout) -> Node:
+        """As `select`, at any tick up to the `latest`, when this scale is laid out `as_latest`."""
+        result, own = self.alive, {scale.name: scale for scale in self.lineage}
+        for named, ids in as_latest.selected_ids(selection, latest).items():
+            scale = own[named.name]
+            ids = ids if scale.is_dynamic else ids[ids < scale.size]
             wanted = np.zeros(int(ids.max(initial=0)) + 2 if scale.is_dynamic else scale.size, BOOL)
             wanted[ids] = True
-            listed = graph.table(wanted, Domain("(chosen)", len(wanted)) if scale.is_dynamic else scale.domain)
-            result = result & self.down(graph.gather(listed, scale.ids) if scale.is_dynamic else listed, scale)
+            listed = graph.table(
+                wanted, Domain("(chosen)", len(wanted)) if scale.is_dynamic else scale.domain
+            )
+            result = result & self.down(
+                graph.gather(listed, scale.ids) if scale.is_dynamic else listed, scale
+            )
         return result
 
 

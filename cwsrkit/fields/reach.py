@@ -8,7 +8,7 @@ from cwsrkit.expr import bounds, graph
 from cwsrkit.expr.arithmetic import Checked
 from cwsrkit.expr.graph import FALSE, TRUE, Node, convert, literal
 from cwsrkit.expr.irregular import scatter
-from cwsrkit.expr.types import FLOAT, INDEX, INT
+from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import Layout
 
 

@@ -60,7 +60,9 @@ def _search(arrays: Any) -> None:
     view(arrays, 6, np.int64)[0] = count
 
 
-def near_pairs(points: Domain, present: Node, x: Node, y: Node, settings: tuple[Node, Node, Node], pairs: Domain) -> list[Node]:
+def near_pairs(
+    points: Domain, present: Node, x: Node, y: Node, settings: tuple[Node, Node, Node], pairs: Domain
+) -> list[Node]:
     """`settings` are the radius, and the width and height that wrap (0 for none).
 
     Gives how many pairs there are, and for each that fits the row of its owner (else -1) and of the other.

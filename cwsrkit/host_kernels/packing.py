@@ -60,7 +60,11 @@ def pack(sets: Sequence[tuple[Domain, Node, Sequence[Node]]], target: Domain) ->
     dtypes = [column.dtype for column in sets[0][2]]
     plan = np.array([len(sets), *(dtype.itemsize for dtype in dtypes)], INT)
     args = [table(plan, domain_of("plan", len(plan)))]
-    args += [spread(node, domain) for domain, chosen, columns in sets for node in (convert(chosen, INDEX), *columns)]
+    args += [
+        spread(node, domain)
+        for domain, chosen, columns in sets
+        for node in (convert(chosen, INDEX), *columns)
+    ]
     outputs = [
         Output(INT, domain_of("", 1), Bounds(0, 2**62)),
         Output(INDEX, Domain("rows", target.size + 1)),

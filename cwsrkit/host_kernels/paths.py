@@ -29,13 +29,15 @@ def _search(arrays: Any) -> None:
         if distance > distances[node]:
             continue
         for arc in order[starts[node] : starts[node + 1]]:
-            source, further = np.int64(sources[arc]), distance + costs[arc]
+            source, further = sources[arc] + 0, distance + costs[arc]
             if 0 <= source < len(goals) and further < distances[source]:
                 distances[source], hops[source] = further, node
                 heapq.heappush(heap, (further, source))
 
 
-def shortest_paths(nodes: Domain, goals: Node, arcs: Domain, usable: Node, source: Node, target: Node, cost: Node) -> list[Node]:
+def shortest_paths(
+    nodes: Domain, goals: Node, arcs: Domain, usable: Node, source: Node, target: Node, cost: Node
+) -> list[Node]:
     """Each node's distance (infinite if there is no way), and the row of its next node (-1 if none)."""
     # A negative cost could loop for ever.
     arriving = line_up(arcs, select(usable & (cost >= 0), target, -1), nodes.size)

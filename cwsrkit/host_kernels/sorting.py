@@ -16,7 +16,11 @@ from cwsrkit.host_kernels.table import view
 
 def _line_up(arrays: Any) -> None:
     keys, groups = view(arrays, 0, np.int64)[0], view(arrays, 1, np.int32)
-    ranks, order, starts = view(arrays, keys + 2, np.int32), view(arrays, keys + 3, np.int32), view(arrays, keys + 4, np.int32)
+    ranks, order, starts = (
+        view(arrays, keys + 2, np.int32),
+        view(arrays, keys + 3, np.int32),
+        view(arrays, keys + 4, np.int32),
+    )
     count = 0
     starts[:] = 0
     for row in range(len(groups)):
@@ -55,7 +59,10 @@ def _sortable(key: Node) -> Node:
 
 def line_up(domain: Domain, group: Node, group_count: int, keys: Sequence[Node] = ()) -> Line:
     """Within a group the order is by the keys, the first foremost, and then by row."""
-    args = [const(len(keys), INT), *(spread(node, domain) for node in (convert(group, INDEX), *map(_sortable, keys)))]
+    args = [
+        const(len(keys), INT),
+        *(spread(node, domain) for node in (convert(group, INDEX), *map(_sortable, keys))),
+    ]
     last = domain.size - 1
     outputs = [
         Output(INDEX, domain, Bounds(-1, last)),
@@ -76,4 +83,6 @@ def _find(arrays: Any) -> None:
 
 def rows_with(ids: Node, wanted: Node) -> Node:
     """The row that has each wanted id, or -1. Negative ids stand for empty rows."""
-    return host_stage(_find, [ids, wanted], [Output(INDEX, wanted.domain, Bounds(-1, ids.domain.size - 1))])[0]
+    return host_stage(_find, [ids, wanted], [Output(INDEX, wanted.domain, Bounds(-1, ids.domain.size - 1))])[
+        0
+    ]

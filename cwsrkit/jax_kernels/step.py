@@ -7,7 +7,6 @@ outermost `jit` must be given `COMPILER_OPTIONS`.
 
 from __future__ import annotations
 
-from cwsrkit.expr.shifts import shift_array
 import functools
 import math
 from collections import defaultdict
@@ -22,6 +21,7 @@ from cwsrkit.expr.blocks import fold_padded, identity
 from cwsrkit.expr.graph import Node, Routine, ordered
 from cwsrkit.expr.irregular import Stage
 from cwsrkit.expr.primitives import PRIMITIVES
+from cwsrkit.expr.shifts import shift_array
 from cwsrkit.expr.types import FLOAT, WORD
 from cwsrkit.host_kernels.calling import call
 from cwsrkit.program.program import Program

@@ -80,7 +80,10 @@ class Spawn:
     values: tuple[Expr, ...]
 
     def __repr__(self) -> str:
-        given = [f"{field.partition('.')[2]}={value}" for field, value in zip(self.fields, self.values, strict=True)]
+        given = [
+            f"{field.partition('.')[2]}={value}"
+            for field, value in zip(self.fields, self.values, strict=True)
+        ]
         return f"{self.scale}.spawn({', '.join([str(self.count)] * (self.count.attr != 1) + given)})"
 
 

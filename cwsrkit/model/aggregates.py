@@ -12,7 +12,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.expr import arithmetic, graph
 from cwsrkit.expr.arithmetic import Checked
 from cwsrkit.expr.blocks import identity
-from cwsrkit.expr.graph import FALSE, TRUE, Node, any_of, apply, convert, is_nan, select
+from cwsrkit.expr.graph import FALSE, Node, any_of, apply, convert, is_nan, select
 from cwsrkit.expr.types import BYTE, INDEX
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT, pointer
 from cwsrkit.fields.layout import WHOLE, Layout, finest
@@ -71,22 +71,30 @@ class _Groups:
         return total, overflow
 
     def extreme(self, fold: str, terms: Sequence[Node], among: Sequence[Node]) -> Node:
-        chosen = [select(where, term, identity(fold, term.dtype)) for where, term in zip(among, terms, strict=True)]
+        chosen = [
+            select(where, term, identity(fold, term.dtype)) for where, term in zip(among, terms, strict=True)
+        ]
         return self.reach.up(fold, functools.reduce(functools.partial(apply, fold), chosen))
 
     def equal(self, terms: Sequence[Node], among: Sequence[Node], value: Node) -> list[Node]:
         return [where & term.eq(self.reach.down(value)) for where, term in zip(among, terms, strict=True)]
 
 
-def folded(expr: Expr, batches: Sequence[Members], reach: Reach, members: Layout, empty: Value | None) -> Value:
+def folded(
+    expr: Expr, batches: Sequence[Members], reach: Reach, members: Layout, empty: Value | None
+) -> Value:
     """An aggregate of entities of `members`, at each group of `reach`."""
     function, groups = expr.attr.function, _Groups(expr, batches, reach)
     by, included = None if reach.groups is WHOLE else reach.groups, groups.included
-    xs, weights = [batch.parts["value"] for batch in batches], [batch.parts.get("weights") for batch in batches]
+    xs, weights = (
+        [batch.parts["value"] for batch in batches],
+        [batch.parts.get("weights") for batch in batches],
+    )
     if function in ("count", "density"):
         truth(expr.args[0], xs[0])
     faults = [
-        (batch.present & batch.parts["where"].fault) | (counted & (x.fault | (weight.fault if weight else FALSE)))
+        (batch.present & batch.parts["where"].fault)
+        | (counted & (x.fault | (weight.fault if weight else FALSE)))
         for batch, counted, x, weight in zip(batches, included, xs, weights, strict=True)
     ]
     fault = groups.any(faults)
@@ -100,7 +108,10 @@ def folded(expr: Expr, batches: Sequence[Members], reach: Reach, members: Layout
     size = convert(groups.count(included), FLOAT.dtype)
     if weights[0] is not None:
         shares = [numeric(expr, [weight], FLOAT)[0].node for weight in weights if weight]
-        size, terms = groups.total(shares)[0], [term * share for term, share in zip(terms, shares, strict=True)]
+        size, terms = (
+            groups.total(shares)[0],
+            [term * share for term, share in zip(terms, shares, strict=True)],
+        )
     if is_mean:
         node, kind = convert(groups.total(terms)[0], FLOAT.dtype) / size, FLOAT
     else:
@@ -130,7 +141,9 @@ def _rank(expr: Expr, batch: Members, reach: Reach) -> Value:
     return Value(convert(ranks, INT.dtype), INT, scale, ranks < 0)
 
 
-def aggregate(expr: Expr, operands: list[Value], groups: Layout, by: Value | None, skipped: Callable[[Layout], Node]) -> Value:
+def aggregate(
+    expr: Expr, operands: list[Value], groups: Layout, by: Value | None, skipped: Callable[[Layout], Node]
+) -> Value:
     """The groups are the entities that the members lie within, or those that `by` gives each of them.
 
     Grouped by a category, each member sees its own group's result.

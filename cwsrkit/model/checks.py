@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+import pandas as pd
+
 from cwsrkit.errors import ModelError
-from cwsrkit.expr.graph import Node
+from cwsrkit.expr.graph import TRUE, Node, select
 from cwsrkit.expr.types import Array
-from cwsrkit.fields.kinds import FLOAT, INT
+from cwsrkit.fields.kinds import BOOL, FLOAT, INT
+from cwsrkit.fields.population import Columns
+from cwsrkit.fields.reach import Reach
 from cwsrkit.model.constraints import Constraint, read_constraint
 from cwsrkit.model.declarations import (
     NO_RANGE,
@@ -21,6 +26,7 @@ from cwsrkit.model.declarations import (
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    SleepDeclaration,
     TrackDeclaration,
     WatchDeclaration,
     located,
@@ -65,16 +71,39 @@ def first_value(reader: Reader, field: FieldDeclaration) -> Value:
     return fit(reader, field.first, reader.within(field.first, scale), field).at(scale)
 
 
-def stored_data(reader: Reader, field: FieldDeclaration, values: Array) -> Array:
+def places_in(reader: Reader, field: FieldDeclaration) -> Node:
+    """How many places of a pointer with a capacity each target has."""
+    assert field.capacity is not None
+    target = reader.layout(field.kind.target)
+    reader.claim_draws(field.name, [field.capacity], target)
+    value = reader.within(field.capacity, target)
+    if value.kind not in (INT, BOOL) or (value.to(INT).node < 0) is TRUE:
+        raise ModelError(
+            f"capacity= counts places, so it must be a whole number, 0 or more, not `{field.capacity}`."
+        )
+    return select(target.alive & ~value.fault, value.to(INT).node, 0)
+
+
+def vacancies(reader: Reader, field: FieldDeclaration) -> Node:
+    owners = reader.layout(field.scale)
+    taken = Reach(owners, reader.layout(field.kind.target), reader.named(field.name).node).count(owners.alive)
+    return places_in(reader, field) - taken
+
+
+def stored_data(
+    reader: Reader, field: FieldDeclaration, values: Array, state: Columns | None = None
+) -> Array:
     """Users' values for a field, as its column holds them."""
     if not field.kind.target:
         return admitted(values, field.kind, field.range)
-    return (
-        reader.layout(field.kind.target)
-        .rows_of(values.ravel())
-        .astype(field.kind.dtype)
-        .reshape(values.shape)
-    )
+    flat = values.reshape(-1)
+    rows, is_empty = np.full(len(flat), -1, field.kind.dtype), pd.isna(flat)
+    if is_empty.any() and not field.optional:
+        raise ModelError(
+            f"value number {int(is_empty.argmax())} is missing. Fill it in, or declare it with optional=True."
+        )
+    rows[~is_empty] = reader.layout(field.kind.target).rows_of(flat[~is_empty], state)
+    return rows.reshape(values.shape)
 
 
 def max_step_of(reader: Reader, field: FieldDeclaration) -> Node:
@@ -95,6 +124,8 @@ def _check_quantity(reader: Reader, quantity: Quantity) -> None:
             first_value(reader, quantity)
         elif kind.target:
             stored_data(reader, quantity, quantity.first)
+        if quantity.capacity is not None:
+            places_in(reader, quantity)
         if quantity.max_step is not None:
             max_step_of(reader, quantity)
 
@@ -142,6 +173,9 @@ def _read(reader: Reader, declaration: Declaration) -> Rule | Constraint | None:
                 )
         case Quantity():
             _check_quantity(reader, declaration)
+        case SleepDeclaration():
+            truth(declaration.condition, reader.free_value(declaration.name, declaration.condition))
+            reader.asleep(reader.layout(declaration.members))
         case TrackDeclaration():
             reader.trend(declaration.name)
         case InvariantDeclaration():

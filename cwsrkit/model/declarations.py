@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-from cwsrkit.fields.grid import Grid
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import pandas as pd
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
+from cwsrkit.fields.grid import Grid
 from cwsrkit.fields.kinds import Kind
 from cwsrkit.model import actions
 from cwsrkit.model.actions import AnyAction, Signal, Spawn
@@ -86,6 +85,7 @@ class ScaleDeclaration(Declaration):
     places: Array | None
     grid: Grid | None = None
     network: Edges | None = None
+    has_changed: bool = False
 
     def uses(self) -> set[str]:
         return {name for name in (self.parent, self.network and self.network.nodes) if name}
@@ -282,7 +282,11 @@ class Catalogue:
     def populations(self) -> set[str]:
         """The scales whose entities come and go. One that starts empty counts, and so do the edges between such."""
         scales = self.all(ScaleDeclaration)
-        names = {scale.name for scale in scales if scale.labels is not None and not len(scale.labels)}
+        names = {
+            scale.name
+            for scale in scales
+            if scale.has_changed or (scale.labels is not None and not len(scale.labels))
+        }
         names = names.union(*(item.resized() for item in self.declarations.values()))
         return names | {scale.name for scale in scales if scale.network and scale.network.nodes in names}
 

@@ -21,10 +21,8 @@ _FORMULAS = (DerivedDeclaration, TrackDeclaration, WatchDeclaration)
 
 
 def _written(item: Declaration) -> set[str]:
-    if isinstance(item, ConstraintDeclaration):
-        return set(item.targets)
     events = {f"#{a.name}" for a in item.every_action() if isinstance(a, Signal) and a.verb == "emit"}
-    return events | {place.field for action in item.every_action() for place in actions.places(action)}
+    return events | item.written()
 
 
 def _read(item: Declaration) -> set[str]:

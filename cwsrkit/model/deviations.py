@@ -63,7 +63,7 @@ class Deviation:
                 "its error is measured against a size of 0. Say what a large miss is, with scale=."
             )
         self.error = abs(self.value - self.target) / divisor
-        self.over = self.error > tolerance
+        self.over = (self.error > tolerance) & scale.alive
         earlier = remembered(watch.title, "intensity", FLOAT.dtype, scale.domain, _UNIT)
         streak = remembered(watch.title, "streak", INDEX, scale.domain, Bounds(0, _LONGEST_STREAK))
         # In this order, the primitives never give NaN.

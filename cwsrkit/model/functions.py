@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from cwsrkit.model.chance import uniform
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.kinds import as_array
+from cwsrkit.model.chance import uniform
 from cwsrkit.model.expression import Expr, scale_name
 
 tick = Expr("clock", attr="tick")

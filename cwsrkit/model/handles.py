@@ -14,6 +14,11 @@ class Statistic(NamedTuple):
     lag: int = 0
 
 
+class Related(NamedTuple):
+    of: str
+    parent: str = ""
+
+
 def _statistic(op: str, statistic: str, doc: str) -> Any:
     return property(lambda self: Expr(op, attr=Statistic(self.name, statistic)), doc=doc)
 

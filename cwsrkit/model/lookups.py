@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-from cwsrkit.host_kernels.sorting import line_up, rows_with
 from typing import NamedTuple
+
+import numpy as np
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr import graph
@@ -13,6 +13,7 @@ from cwsrkit.expr.irregular import scatter
 from cwsrkit.expr.types import INDEX, ONE, domain_of
 from cwsrkit.fields.kinds import FLOAT, INT, Kind, pointer
 from cwsrkit.fields.layout import Layout
+from cwsrkit.host_kernels.sorting import line_up, rows_with
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.values import Value, numeric
 
@@ -64,7 +65,9 @@ def as_pointer(expr: Expr, value: Value, target: Layout) -> Value:
     if target.is_dynamic:
         rows = rows_with(select(target.alive, target.ids, -1), value.node)
         return Value(graph.at_least(rows, 0), kind, value.scale, value.fault | (rows < 0))
-    missing = (value.node < 0) | (value.node >= literal(target.size, INT.dtype)) | ~gather(target.alive, value.node)
+    missing = (
+        (value.node < 0) | (value.node >= literal(target.size, INT.dtype)) | ~gather(target.alive, value.node)
+    )
     rows = convert(at_most(graph.at_least(value.node, 0), literal(target.size - 1, INT.dtype)), INDEX)
     return Value(rows, kind, value.scale, value.fault | missing)
 
@@ -77,9 +80,16 @@ def drawn(scale: Layout, luck: Value) -> Value:
         count = gather(starts, graph.const(1, INT.dtype))
     elif scale.alive is not graph.TRUE:
         cells = np.flatnonzero(scale.present(None)).astype(INDEX)
-        order, count = graph.table(cells, domain_of(f"cells of {scale.name}", len(cells))), literal(len(cells), INDEX)
+        order, count = (
+            graph.table(cells, domain_of(f"cells of {scale.name}", len(cells))),
+            literal(len(cells), INDEX),
+        )
     place = at_most(convert(luck.node * convert(count, FLOAT.dtype), INDEX), count - 1)
-    return Value(place if order is None else select(count > 0, gather(order, place), -1), pointer(scale.name), luck.scale)
+    return Value(
+        place if order is None else select(count > 0, gather(order, place), -1),
+        pointer(scale.name),
+        luck.scale,
+    )
 
 
 def through(expr: Expr, value: Value, index: Value, target: Layout) -> Value:
@@ -90,7 +100,10 @@ def through(expr: Expr, value: Value, index: Value, target: Layout) -> Value:
         )
     there = value.at(target)
     return Value(
-        gather(there.node, index.node), value.kind, index.scale, index.fault | (index.node < 0) | gather(there.fault, index.node)
+        gather(there.node, index.node),
+        value.kind,
+        index.scale,
+        index.fault | (index.node < 0) | gather(there.fault, index.node),
     )
 
 

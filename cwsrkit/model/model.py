@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+
+import pandas as pd
+import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.kinds import FLOAT, INT, kind_of
-from cwsrkit.model import dependencies, engines, overview
+from cwsrkit.model import dependencies, engines, overview, tables
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.checks import check, refuse_cycle
 from cwsrkit.model.declarations import (
@@ -25,14 +29,19 @@ from cwsrkit.model.declarations import (
     located,
 )
 from cwsrkit.model.deviations import USUAL_DECAY
-from cwsrkit.model.expression import Handle, as_expr
+from cwsrkit.model.expression import Handle, as_expr, scale_name
 from cwsrkit.model.handles import Track, Watch
+from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.limits import admitted, as_range, parameter_values
+from cwsrkit.model.networks import Network
 from cwsrkit.model.page import Page, Shown
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale, checked_name, scale_declaration
+from cwsrkit.model.sleep import Sleep, declare_sleep
 
 DEFAULT_THRESHOLD = 0.6
+# Writing to one of these changes how scales are laid out.
+_STRUCTURE = (".parent", ".source", ".target")
 
 
 class Model(Shown):
@@ -67,6 +76,18 @@ class Model(Shown):
             self._snapshot = replace(self._catalogue, declarations=dict(self._catalogue.declarations))
         return self._snapshot
 
+    @contextlib.contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        declarations, snapshot = self._catalogue.declarations, self._snapshot
+        before = dict(declarations)
+        try:
+            yield
+        except BaseException:
+            declarations.clear()
+            declarations.update(before)
+            self._reader, self._snapshot = Reader(self._catalogue), snapshot
+            raise
+
     def _declare(self, new: Declaration) -> None:
         declarations = self._catalogue.declarations
         old = declarations.get(new.name)
@@ -74,32 +95,42 @@ class Model(Shown):
             raise ModelError(
                 f"the name is taken by the {old.title}. Choose another, or first `del m[{new.name!r}]`."
             )
-        declarations[new.name] = new
-        try:
+        with self._all_or_nothing():
+            declarations[new.name] = new
             if new.name in new.rests_on() or (old is not None and not isinstance(old, RuleDeclaration)):
                 refuse_cycle(self._catalogue, new)
             if old is not None:
                 self._reader = self._reader.without(old)
+            if (
+                isinstance(new, ScaleDeclaration)
+                or new.resized()
+                or any(name.endswith(_STRUCTURE) for name in new.written())
+            ):
+                store_parents(self._catalogue)
+                self._reader = Reader(self._catalogue)
             check(self._reader, new)
-        except BaseException:
-            if old is None:
-                del declarations[new.name]
-            else:
-                declarations[new.name] = old
-            self._reader = Reader(self._catalogue)
-            raise
         self._snapshot = None
 
     def _scale(self, level: str, name: str, size: Any, within: Any) -> Scale:
-        with located(f"scale {checked_name(name)!r}"):
+        scale, columns = Scale(self, name), dict[str, Any]()
+        with located(f"scale {checked_name(name)!r}"), self._all_or_nothing():
+            if isinstance(size, pd.DataFrame | xr.Dataset):
+                size, within, columns = tables.unpacked(size, within)
             self._declare(scale_declaration(name, level, size, within))
-        return Scale(self, name)
+            for column, values in columns.items():
+                scale.field(
+                    column,
+                    values,
+                    unit=values.attrs.get("units") if isinstance(values, xr.DataArray) else None,
+                )
+        return scale
 
     def macro(self, name: str, size: Any = None, *, within: Any = None) -> Scale:
         """A scale at the coarsest level. With no `size` it is a single node, which everything can read.
 
-        `size` is a count or a list of labels. `within` is a coarser scale, over which the entities are
-        spread evenly and in order, or `(scale, labels)` with each entity's place in it.
+        `size` is a count, a list of labels, a `Grid`, or a DataFrame or Dataset, whose columns become fields.
+        `within` is a coarser scale, over which the entities are spread evenly and in order, or `(scale, labels)`
+        with each entity's place in it, or `(scale, "column")`.
         """
         return self._scale("macro", name, size, within)
 
@@ -198,6 +229,23 @@ class Model(Shown):
         with located(declaration.title):
             self._declare(declaration)
 
+    def _rule(self, name: str, condition: Any, *actions: AnyAction) -> None:
+        self._declare(RuleDeclaration(name, condition, actions))
+
+    def sleep(self, scale: Scale, when: Any, keep: Sequence[Any] = ()) -> Sleep:
+        """While `when` holds of a group, no rule fires at its members of `scale`, which keep their ids and values.
+
+        The group goes on as an aggregate. Its rules can change the total of a field in `keep` through the
+        result's `pool(field)`, which is shared out evenly among the members when they wake.
+        """
+        with located("sleep"), self._all_or_nothing():
+            return declare_sleep(
+                self,
+                self[scale_name(scale, "scale") or ""],
+                when,
+                keep if isinstance(keep, list | tuple) else [keep],
+            )
+
     def invariant(self, name: str, condition: Any) -> None:
         """A condition that must always hold. A tick that would break it fails, and leaves the world whole."""
         with located(f"invariant {checked_name(name, '')!r}"):
@@ -291,7 +339,9 @@ class Model(Shown):
         """The handle of a scale, field, parameter, track or watch, or else the declaration."""
         found = self._catalogue.find(name, Declaration, noun="name")
         if isinstance(found, ScaleDeclaration):
-            return Scale(self, found.name)
+            return (
+                Network(self, found.name, found.network.nodes) if found.network else Scale(self, found.name)
+            )
         if isinstance(found, TrackDeclaration):
             return Track(found.name, self.clock)
         if isinstance(found, WatchDeclaration):

@@ -44,9 +44,15 @@ def _varying(reader: Reader, roots: list[Expr], edges: Layout | None) -> set[Exp
     varying: set[Expr] = set()
     for expr in postorder(roots, lambda expr: () if expr.op == "own" else reader.own_operands(expr)):
         operands = () if expr.op == "own" else reader.own_operands(expr)
-        if expr.op == "own" or (expr.op == "draw" and expr.attr.per is None) or any(arg in varying for arg in operands):
-            varying.add(expr)
-        elif edges and not operands and (scale := reader.mentioned_scale([expr])) and edges in scale.lineage:
+        if (
+            expr.op == "own"
+            or (expr.op == "draw" and expr.attr.per is None)
+            or any(arg in varying for arg in operands)
+            or edges
+            and not operands
+            and (scale := reader.mentioned_scale([expr]))
+            and edges in scale.lineage
+        ):
             varying.add(expr)
     return varying
 
@@ -73,11 +79,19 @@ def _at_pairs(reader: Reader, root: Expr, varying: set[Expr], pairs: Pairs) -> V
         elif not given:
             value = reader.value(expr)
             assert pairs.edge is not None and value.scale is not None
-            values[expr] = moved(value, functools.partial(lambda edge, own, x: edge(x, own), pairs.edge, value.scale))
+            values[expr] = moved(
+                value, functools.partial(lambda edge, own, x: edge(x, own), pairs.edge, value.scale)
+            )
         elif expr.op == "draw":
-            raise ModelError(f"`{expr}` has per=, and its parameters differ from pair to pair. Leave per= out.")
+            raise ModelError(
+                f"`{expr}` has per=, and its parameters differ from pair to pair. Leave per= out."
+            )
         else:
-            read = [reader.value(expr.args[0])] if expr.op == "index" and not reader.is_array(expr.args[0]) else []
+            read = (
+                [reader.value(expr.args[0])]
+                if expr.op == "index" and not reader.is_array(expr.args[0])
+                else []
+            )
             values[expr] = reader.combined(expr, [*read, *given])
     return values[root].at(members)
 
@@ -87,7 +101,9 @@ def _random(reader: Reader, expr: Expr, batches: list[Members], space: list[Pair
     scale, turn = reach.groups, reader.value(parts["turn"])
     wheres = [truth(parts["where"], batch.parts["where"]) for batch in batches]
     included = [batch.present & where.node for batch, where in zip(batches, wheres, strict=True)]
-    fault = reach.any(any_of(batch.present & where.fault for batch, where in zip(batches, wheres, strict=True)))
+    fault = reach.any(
+        any_of(batch.present & where.fault for batch, where in zip(batches, wheres, strict=True))
+    )
     centre = as_pointer(parts["centre"], reader.value(parts["centre"]), scale) if "centre" in parts else None
     asker = finest([centre.scale if centre else scale, turn.scale])
     centre = centre and centre.at(asker)
@@ -122,18 +138,28 @@ def around(reader: Reader, expr: Expr) -> Value:
         if attr.space == "grid":
             found = spaces.on_grid(scale, attr.radius, attr.diagonal)
         else:
-            found = [spaces.in_network(reader, attr.by, attr.space == "in") if edges else spaces.near(reader, scale, settings)]
+            found = [
+                spaces.in_network(reader, attr.by, attr.space == "in")
+                if edges
+                else spaces.near(reader, scale, settings)
+            ]
         reader.spaces[key] = found, settings
     space = reader.spaces[key][0]
     at_pairs = {role: parts[role] for role in AT_PAIRS if role in parts}
     varying = _varying(reader, list(at_pairs.values()), edges)
     batches = [
-        Members({role: _at_pairs(reader, part, varying, pairs) for role, part in at_pairs.items()}, pairs.present, pairs.rows)
+        Members(
+            {role: _at_pairs(reader, part, varying, pairs) for role, part in at_pairs.items()},
+            pairs.present,
+            pairs.rows,
+        )
         for pairs in space
     ]
     if attr.function == "random":
         return _random(reader, expr, batches, space)
-    return folded(expr, batches, space[0].reach, scale, reader.value(parts["empty"]) if "empty" in parts else None)
+    return folded(
+        expr, batches, space[0].reach, scale, reader.value(parts["empty"]) if "empty" in parts else None
+    )
 
 
 def shift(expr: Expr, value: Value, fill: Value) -> Value:
@@ -146,19 +172,29 @@ def shift(expr: Expr, value: Value, fill: Value) -> Value:
     if fill.scale is not None and not scale.lies_within(fill.scale):
         raise ModelError(f"in `{expr}`, fill= must be one value for each cell.")
     by = scale.grid.shift(*expr.attr)
-    node, fault, inside = (shifted(x, scale.domain, by) for x in (value.node, value.fault, spaces.grid_cells(scale)))
+    node, fault, inside = (
+        shifted(x, scale.domain, by) for x in (value.node, value.fault, spaces.grid_cells(scale))
+    )
     moved, fill = alike(expr, Value(node, value.kind, scale, fault), fill.at(scale))
     is_zero = graph.is_number(fill.node) and not any(fill.node.attr.tobytes())
-    return moved if is_zero and scale.alive is graph.TRUE and moved.kind == value.kind else choose(Value(inside, BOOL, scale), moved, fill)
+    return (
+        moved
+        if is_zero and scale.alive is graph.TRUE and moved.kind == value.kind
+        else choose(Value(inside, BOOL, scale), moved, fill)
+    )
 
 
 def coordinate(scale: Layout, axis: int) -> Value:
     if scale.grid is None:
-        raise ModelError(f"{scale.name} is not a grid, so it has no y or x. Declare it with ck.Grid(rows, columns).")
+        raise ModelError(
+            f"{scale.name} is not a grid, so it has no y or x. Declare it with ck.Grid(rows, columns)."
+        )
     labels = scale.grid.axes[axis]
     line = np.asarray(labels) if labels.dtype.kind in "if" else np.arange(len(labels))
     kind = FLOAT if line.dtype.kind == "f" else INT
-    cells = np.broadcast_to(line.astype(kind.dtype)[:, None] if axis == 0 else line.astype(kind.dtype), scale.shape)
+    cells = np.broadcast_to(
+        line.astype(kind.dtype)[:, None] if axis == 0 else line.astype(kind.dtype), scale.shape
+    )
     return Value(graph.table(cells, scale.domain), kind, scale)
 
 
@@ -166,14 +202,32 @@ def path(reader: Reader, expr: Expr) -> Value:
     name, (to, cost) = expr.attr.of, expr.args
     network = reader.catalogue.find(name, ScaleDeclaration).network
     assert network is not None
-    nodes, arcs, goal = reader.layout(network.nodes), reader.arcs(name), reader.within(to, reader.layout(network.nodes))
+    nodes, arcs, goal = (
+        reader.layout(network.nodes),
+        reader.arcs(name),
+        reader.within(to, reader.layout(network.nodes)),
+    )
     if goal.kind is not BOOL:
         place = as_pointer(to, reader.value(to), nodes)
         if place.scale is not None and place.scale.size > 1:
-            raise ModelError(f"in `{expr}`, to= must be one node or a condition on the nodes, and `{to}` is many.")
+            raise ModelError(
+                f"in `{expr}`, to= must be one node or a condition on the nodes, and `{to}` is many."
+            )
         goal = Value(convert(graph.row(nodes.domain), INDEX).eq(place.node) & ~place.fault, BOOL, nodes)
     (length,) = numeric(cost, [reader.within(cost, arcs)], FLOAT)
     source, target = (spaces.end_of(reader, name, end) for end in ("source", "target"))
-    distance, hop = shortest_paths(nodes.domain, goal.node & nodes.alive, arcs.domain, arcs.alive & ~length.fault, source, target, length.node)
+    distance, hop = shortest_paths(
+        nodes.domain,
+        goal.node & nodes.alive,
+        arcs.domain,
+        arcs.alive & ~length.fault,
+        source,
+        target,
+        length.node,
+    )
     fault = Reach(nodes, WHOLE).any(goal.fault & nodes.alive)
-    return Value(distance, FLOAT, nodes, fault) if expr.attr.answer == "distance" else Value(hop, pointer(nodes.name), nodes, fault)
+    return (
+        Value(distance, FLOAT, nodes, fault)
+        if expr.attr.answer == "distance"
+        else Value(hop, pointer(nodes.name), nodes, fault)
+    )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cwsrkit.errors import ModelError
+from cwsrkit.model.declarations import Edges
+from cwsrkit.model.engines import flag
 from cwsrkit.model.expression import Expr, as_expr
-from cwsrkit.model.scale import Scale
+from cwsrkit.model.scale import Scale, scale_declaration
 from cwsrkit.model.spaces import Around, Neighbours
 
 if TYPE_CHECKING:
@@ -38,11 +41,22 @@ def edge_table(edges: Any) -> pd.DataFrame:
         named = {str(column).strip().casefold(): column for column in edges.columns}
         ends = [named[end] for end in ENDS] if set(ENDS) <= set(named) else list(edges.columns[:2])
         if len(ends) == 2:
-            return edges.dropna(how="all").rename(columns=dict(zip(ends, ENDS, strict=True))).reset_index(drop=True)
-    elif isinstance(edges, np.ndarray | list | tuple):
-        if not len(edges) or all(np.shape(edge) == (2,) for edge in (edges[:1] if isinstance(edges, np.ndarray) else edges)):
-            return pd.DataFrame(edges if len(edges) else np.zeros((0, 2), int), columns=ENDS)
-    raise ModelError("its edges must be pairs of nodes, a DataFrame with source and target columns, or a networkx graph.")
+            return (
+                edges.dropna(how="all")
+                .rename(columns=dict(zip(ends, ENDS, strict=True)))
+                .reset_index(drop=True)
+            )
+    elif isinstance(edges, np.ndarray | list | tuple) and not len(edges):
+        return pd.DataFrame(np.zeros((0, 2), int), columns=ENDS)
+    elif isinstance(edges, np.ndarray) and edges.shape[1:] == (2,):
+        return pd.DataFrame(edges, columns=ENDS)
+    elif isinstance(edges, list | tuple) and all(
+        isinstance(edge, list | tuple) and len(edge) == 2 for edge in edges
+    ):
+        return pd.DataFrame(list(edges), columns=ENDS)
+    raise ModelError(
+        "its edges must be pairs of nodes, a DataFrame with source and target columns, or a networkx graph."
+    )
 
 
 class Network(Scale, Neighbours):
@@ -85,3 +99,22 @@ class Network(Scale, Neighbours):
     def next_hop(self, to: Any, cost: Any = None) -> Expr:
         """A pointer to the next node on a shortest way. It is None at a goal, and with no way there."""
         return self._path("next_hop", to, cost)
+
+
+def declare_network(nodes: Scale, name: str, edges: Any, directed: bool | None) -> Network:
+    model, table = nodes.model, edge_table(edges)
+    directed = (
+        hasattr(edges, "is_directed") and edges.is_directed()
+        if directed is None
+        else flag(directed, "directed=")
+    )
+    if hasattr(edges, "is_directed") and directed and not edges.is_directed():
+        table = edge_table(edges.to_directed())
+    declared = scale_declaration(name, nodes.level, len(table), None)
+    model._declare(replace(declared, network=Edges(nodes.name, bool(directed))))
+    network = Network(model, name, nodes.name)
+    for end in ENDS:
+        network.ref(end, nodes, table[end].to_numpy())
+    for column in table.columns.drop(list(ENDS)):
+        network.field(str(column), table[column])
+    return network

@@ -23,6 +23,7 @@ from cwsrkit.model.declarations import (
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    SleepDeclaration,
     TrackDeclaration,
     WatchDeclaration,
 )
@@ -33,12 +34,21 @@ from cwsrkit.model.wording import number_text
 
 
 def summary(values: Array) -> str:
+    if not values.size:
+        return "none"
     if values.size == 1:
         return number_text(values.item())
     series = pd.Series(values.ravel())
     if values.dtype.kind not in "if":
         return ", ".join(f"{count:,} {value}" for value, count in series.value_counts().head(8).items())
     return f"mean {series.mean():.4g}, from {series.min():.4g} to {series.max():.4g}"
+
+
+def _size(scale: ScaleDeclaration) -> str:
+    count = "1" if scale.labels is None else f"{len(scale.labels):,}"
+    if scale.network:
+        return f"{count} {'directed ' * scale.network.directed}edges between {scale.network.nodes}"
+    return str(scale.grid or count)
 
 
 def _parameter(param: ParamDeclaration) -> str:
@@ -81,7 +91,7 @@ def _engine(item: Declaration) -> str | None:
     match item:
         case ConstraintDeclaration():
             return f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength {item.strength}"
-        case InvariantDeclaration():
+        case InvariantDeclaration() | SleepDeclaration():
             return str(item.condition)
         case TrackDeclaration():
             return f"{item.formula} over {item.window:,} ticks"
@@ -105,7 +115,7 @@ def of_model(catalogue: Catalogue) -> Page:
         (
             scale.name,
             scale.level,
-            "1" if scale.labels is None else f"{len(scale.labels):,}",
+            _size(scale),
             scale.parent or "",
         )
         for scale in catalogue.all(ScaleDeclaration)

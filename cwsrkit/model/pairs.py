@@ -44,20 +44,28 @@ class Pairs(NamedTuple):
 
 def grid_cells(scale: Layout) -> Node:
     """Which cells exist, as an array that can be shifted."""
-    return graph.table(np.ones(scale.size, bool), scale.domain) if scale.alive is TRUE and not (scale.grid and scale.grid.wrap) else scale.alive
+    return (
+        graph.table(np.ones(scale.size, bool), scale.domain)
+        if scale.alive is TRUE and not (scale.grid and scale.grid.wrap)
+        else scale.alive
+    )
 
 
 def on_grid(scale: Layout, radius: int, diagonal: bool) -> list[Pairs]:
     grid, cells = scale.grid, grid_cells(scale)
     if grid is None:
-        raise ModelError(f"{scale.name} is not a grid. Declare it with ck.Grid(rows, columns), or use a network or near.")
+        raise ModelError(
+            f"{scale.name} is not a grid. Declare it with ck.Grid(rows, columns), or use a network or near."
+        )
     numbers = graph.table(np.arange(scale.size, dtype=INDEX), scale.domain)
 
     def towards(place: int, y: int, x: int) -> Pairs:
         def other(node: Node) -> Node:
             return shifted(node, scale.domain, grid.shift(-y, -x))
 
-        return Pairs(Reach(scale, scale), other(cells), other, lambda: other(numbers), lambda: scale.ids * 1024 + place)
+        return Pairs(
+            Reach(scale, scale), other(cells), other, lambda: other(numbers), lambda: scale.ids * 1024 + place
+        )
 
     batches = [towards(place, *offset) for place, offset in enumerate(grid.offsets(radius, diagonal))]
     return batches or [towards(0, 0, 0)._replace(present=graph.FALSE)]
@@ -66,7 +74,10 @@ def on_grid(scale: Layout, radius: int, diagonal: bool) -> list[Pairs]:
 def end_of(reader: Reader, network: str, end: str) -> Node:
     """Over `reader.arcs(network)`."""
     arcs, edges = reader.arcs(network), reader.layout(network)
-    this, that = (arcs.down(reader.named(f"{network}.{name}").node, edges) for name in (end, "source" if end == "target" else "target"))
+    this, that = (
+        arcs.down(reader.named(f"{network}.{name}").node, edges)
+        for name in (end, "source" if end == "target" else "target")
+    )
     return this if arcs is edges else select((graph.row(arcs.domain) & 1).eq(0), this, that)
 
 
@@ -83,13 +94,22 @@ def _lined_up(reader: Reader, name: str, nodes: Layout, ends: tuple[str, str]) -
     order = order[owners[order] != others[order]]
     if len(order) < 2:
         return None
-    pairs = Layout(f"pairs of {name} from {ends[0]}", "micro", pd.RangeIndex(len(order)), nodes, owners[order])
+    pairs = Layout(
+        f"pairs of {name} from {ends[0]}", "micro", pd.RangeIndex(len(order)), nodes, owners[order]
+    )
     rows, arc = graph.table(others[order], pairs.domain), graph.table(order, pairs.domain)
 
     def edge(node: Node, scale: Layout) -> Node:
         return gather(node, arc if scale is arcs else arc >> 1)
 
-    return Pairs(Reach(pairs, nodes), TRUE, lambda node: gather(node, rows), lambda: rows, lambda: convert(arc, INT), edge)
+    return Pairs(
+        Reach(pairs, nodes),
+        TRUE,
+        lambda node: gather(node, rows),
+        lambda: rows,
+        lambda: convert(arc, INT),
+        edge,
+    )
 
 
 def in_network(reader: Reader, name: str, incoming: bool) -> Pairs:
@@ -99,10 +119,16 @@ def in_network(reader: Reader, name: str, incoming: bool) -> Pairs:
     nodes, arcs = reader.layout(network.nodes), reader.arcs(name)
     ends = ("target", "source") if incoming and network.directed else ("source", "target")
     owners, others = (end_of(reader, name, end) for end in ends)
-    return _lined_up(reader, name, nodes, ends) or Pairs(
-        *(Reach(arcs, nodes, owners), arcs.alive & ~owners.eq(others)),
-        *(lambda node: gather(node, others), lambda: others, lambda: arcs.ids, arcs.down),
+    present = arcs.alive & ~owners.eq(others)
+    changing = Pairs(
+        Reach(arcs, nodes, owners),
+        present,
+        lambda node: gather(node, others),
+        lambda: others,
+        lambda: arcs.ids,
+        arcs.down,
     )
+    return _lined_up(reader, name, nodes, ends) or changing
 
 
 def near(reader: Reader, scale: Layout, settings: dict[str, Expr]) -> Pairs:
@@ -115,10 +141,14 @@ def near(reader: Reader, scale: Layout, settings: dict[str, Expr]) -> Pairs:
     capacity = reader.capacities.get(owner, _PAIRS_FOR_EACH * scale.size)
     pairs = Layout(owner, "micro", pd.RangeIndex(capacity))
     present = scale.alive & ~graph.any_of(place.fault | not_finite(place.node) for place in places)
-    count, owners, others = near_pairs(scale.domain, present, places[0].node, places[1].node, (radius, width, height), pairs.domain)
+    count, owners, others = near_pairs(
+        scale.domain, present, places[0].node, places[1].node, (radius, width, height), pairs.domain
+    )
     reader.needs[count] = Need(owner, capacity, count)
 
     def ids() -> Node:
         return (gather(scale.ids, owners) << 32) ^ gather(scale.ids, others)
 
-    return Pairs(Reach(pairs, scale, owners), owners >= 0, lambda node: gather(node, others), lambda: others, ids)
+    return Pairs(
+        Reach(pairs, scale, owners), owners >= 0, lambda node: gather(node, others), lambda: others, ids
+    )

@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterator, Mapping
-from cwsrkit.fields.kinds import category
-from cwsrkit.fields.population import Columns
-from cwsrkit.model.aggregates import roles
-from cwsrkit.model.declarations import SleepDeclaration
-from cwsrkit.model.expression import as_expr
-from cwsrkit.model.layouts import both_ways, laid_out
-from cwsrkit.model.lookups import NOBODY, drawn
-from cwsrkit.model.memory import Need
-from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
-from cwsrkit.model.pairs import Pairs, end_of
 import copy
+import functools
 from collections import ChainMap
-from collections.abc import Callable, Iterable, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,10 +17,10 @@ from cwsrkit.expr.graph import TICK, Node, postorder
 from cwsrkit.expr.random import Luck
 from cwsrkit.expr.subnormals import flushed
 from cwsrkit.expr.types import INDEX, Array, domain_of
-from cwsrkit.fields.kinds import BOOL, FLOAT, INT, Kind, pointer
+from cwsrkit.fields.kinds import BOOL, FLOAT, INT, Kind, category, pointer
 from cwsrkit.fields.layout import WHOLE, Layout, finest
-from cwsrkit.fields.reach import Reach
-from cwsrkit.model.aggregates import aggregate
+from cwsrkit.fields.population import Columns
+from cwsrkit.model.aggregates import aggregate, roles
 from cwsrkit.model.declarations import (
     Catalogue,
     Declaration,
@@ -41,16 +30,20 @@ from cwsrkit.model.declarations import (
     ParamDeclaration,
     Quantity,
     ScaleDeclaration,
+    SleepDeclaration,
     TrackDeclaration,
     WatchDeclaration,
     located,
 )
 from cwsrkit.model.deviations import Deviation
 from cwsrkit.model.draws import draw
-from cwsrkit.model.expression import Expr
-from cwsrkit.model.lookups import Entries, as_pointer, interpolate, look_up, through
-from cwsrkit.model.memory import remembered
+from cwsrkit.model.expression import Expr, as_expr
+from cwsrkit.model.layouts import both_ways, laid_out
+from cwsrkit.model.lookups import NOBODY, Entries, as_pointer, drawn, interpolate, look_up, through
+from cwsrkit.model.memory import Need, remembered
+from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
 from cwsrkit.model.normalising import fused
+from cwsrkit.model.pairs import Pairs, end_of
 from cwsrkit.model.sources import clamped, parameter_column, read_clock, read_data
 from cwsrkit.model.trends import Trend
 from cwsrkit.model.values import Value, constant, elementwise
@@ -110,13 +103,19 @@ class Reader:
     def grouped_by(self, aggregate: Expr) -> Value | None:
         """The pointer or category that an aggregate groups by, if it is not a scale."""
         by, group = aggregate.attr.by, roles(aggregate).get("group")
-        if group is None and (by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None)):
+        if group is None and (
+            by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None)
+        ):
             return None
         value = self.named(by) if group is None else self.value(group)
         if value.kind is BOOL:
-            return Value(graph.convert(value.node, INDEX), category(("False", "True")), value.scale, value.fault)
+            return Value(
+                graph.convert(value.node, INDEX), category(("False", "True")), value.scale, value.fault
+            )
         if not (value.kind.target or value.kind.values):
-            raise ModelError(f"by= takes a scale, a pointer or a category, and {group if by is None else by} holds {value.kind.plural}.")
+            raise ModelError(
+                f"by= takes a scale, a pointer or a category, and {group if by is None else by} holds {value.kind.plural}."
+            )
         return value
 
     def groups(self, aggregate: Expr) -> Layout:
@@ -136,8 +135,14 @@ class Reader:
 
     def _members(self, aggregate: Expr) -> Layout | None:
         by = aggregate.attr.by
-        named = [] if by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None) else [Expr("name", attr=by)]
-        return self.mentioned_scale([*(part for role, part in roles(aggregate).items() if role != "empty"), *named])
+        named = (
+            []
+            if by is None or isinstance(self.catalogue.declarations.get(by), ScaleDeclaration | None)
+            else [Expr("name", attr=by)]
+        )
+        return self.mentioned_scale(
+            [*(part for role, part in roles(aggregate).items() if role != "empty"), *named]
+        )
 
     def _scale_of(self, expr: Expr) -> Layout | None:
         attr = expr.attr
@@ -177,7 +182,11 @@ class Reader:
                 yield part, self._scale_of(expr) if role == "empty" else self._members(expr)
         elif expr.op == "around":
             for role, part in roles(expr).items():
-                own = user if role in ("turn", "centre") and "centre" in expr.attr.options else self.layout(expr.attr.of)
+                own = (
+                    user
+                    if role in ("turn", "centre") and "centre" in expr.attr.options
+                    else self.layout(expr.attr.of)
+                )
                 yield part, PAIR if role in AT_PAIRS else own
         elif expr.op == "path":
             yield from zip(expr.args, (self._scale_of(expr), self.layout(expr.attr.of)), strict=True)
@@ -215,11 +224,17 @@ class Reader:
             source = self.source(expr.attr) if expr.op == "name" else None
             return [source.formula] if isinstance(source, DerivedDeclaration) else self.own_operands(expr)
 
-        indexes = [self.value(expr.args[1], strength) for expr in postorder(exprs, unfolded) if expr.op == "index"]
+        indexes = [
+            self.value(expr.args[1], strength) for expr in postorder(exprs, unfolded) if expr.op == "index"
+        ]
         return graph.any_of(index.at(scale).node < 0 for index in indexes if index.kind.target)
 
     def asleep(self, scale: Layout) -> Node:
-        sleeps = [item for item in self.catalogue.all(SleepDeclaration) if self.layout(item.members) in scale.lineage]
+        sleeps = [
+            item
+            for item in self.catalogue.all(SleepDeclaration)
+            if self.layout(item.members) in scale.lineage
+        ]
         values = [self.free_value(item.name, item.condition).at(scale) for item in sleeps]
         return graph.any_of(value.node & ~value.fault for value in values)
 
@@ -251,7 +266,8 @@ class Reader:
                     raise ModelError("ck.strength can be used only in a rule's actions.")
                 of_rule[expr] = strength
             elif expr not in self._values:
-                value = self.combined(expr, [of_rule.get(arg) or self._values[arg] for arg in self.operands(expr)]
+                value = self.combined(
+                    expr, [of_rule.get(arg) or self._values[arg] for arg in self.operands(expr)]
                 )
                 varies = of_rule and any(arg in of_rule for arg in expr.args)
                 (of_rule if varies else self._values)[expr] = value
@@ -266,7 +282,9 @@ class Reader:
         if value.scale is not None and value.scale.doubled and value.scale.parent is scale:
             # An undirected edge's own fields see it the way that it was given.
             forward = graph.row(scale.domain) * 2
-            return Value(graph.gather(value.node, forward), value.kind, scale, graph.gather(value.fault, forward))
+            return Value(
+                graph.gather(value.node, forward), value.kind, scale, graph.gather(value.fault, forward)
+            )
         if value.scale is not None and not scale.lies_within(value.scale):
             advice = (
                 f"Bring it up with ck.mean(..., by={scale.name}) or ck.sum."
@@ -372,14 +390,20 @@ class Reader:
                 scale, parent = self.layout(attr.of), self.layout(attr.parent)
                 if parent is not scale.parent:
                     raise ModelError(f"{scale.name} no longer lies within {parent.name}. Take .parent again.")
-                rows = scale.index_in(parent) if expr.op == "parent" else graph.table(scale.rows_in(parent), scale.domain)
+                rows = (
+                    scale.index_in(parent)
+                    if expr.op == "parent"
+                    else graph.table(scale.rows_in(parent), scale.domain)
+                )
                 return Value(rows, pointer(parent.name), scale)
             case "random":
                 return drawn(self.layout(attr.of), operands[0])
             case "clock":
                 return read_clock(self.catalogue.clock, attr)
             case "aggregate":
-                skipped = functools.partial(self.emptiness, [part for role, part in roles(expr).items() if role != "empty"])
+                skipped = functools.partial(
+                    self.emptiness, [part for role, part in roles(expr).items() if role != "empty"]
+                )
                 return aggregate(expr, operands, self.groups(expr), self.grouped_by(expr), skipped)
             case "around":
                 return around(self, expr)
@@ -390,11 +414,17 @@ class Reader:
             case "axis":
                 return coordinate(self.layout(attr.of), "yx".index(attr.statistic))
             case "end":
-                return Value(end_of(self, attr.of, attr.end), self.named(f"{attr.of}.{attr.end}").kind, self.arcs(attr.of))
+                return Value(
+                    end_of(self, attr.of, attr.end),
+                    self.named(f"{attr.of}.{attr.end}").kind,
+                    self.arcs(attr.of),
+                )
             case "none":
                 return NOBODY
             case "own":
-                raise ModelError(f"`{expr}` means something only inside an aggregate over neighbours. Leave ck.own out.")
+                raise ModelError(
+                    f"`{expr}` means something only inside an aggregate over neighbours. Leave ck.own out."
+                )
             case "draw":
                 name, per = self._draws[expr]
                 owner = finest([per, *(value.scale for value in operands)])
@@ -441,4 +471,8 @@ class Reader:
             return kind.shown(stored)
         target, is_empty = self.layout(kind.target), stored < 0
         labels = target.labels_of(np.asarray(target.ids_at(np.maximum(stored, 0), state)))
-        return np.where(is_empty, np.nan, labels.astype(float if labels.dtype.kind in "if" else object)) if is_empty.any() else labels
+        return (
+            np.where(is_empty, np.nan, labels.astype(float if labels.dtype.kind in "if" else object))
+            if is_empty.any()
+            else labels
+        )

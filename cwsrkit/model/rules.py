@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cwsrkit.errors import ModelError
-from cwsrkit.expr.graph import TRUE, Node, const, convert, literal
+from cwsrkit.expr.graph import FALSE, TRUE, Node, any_of, const, convert, literal
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.fields.layout import WHOLE, Layout
+from cwsrkit.fields.population import parent_name
 from cwsrkit.fields.reach import Reach
 from cwsrkit.model import actions, functions
-from cwsrkit.model.actions import Action, AnyAction, Place, Signal, Transfer
+from cwsrkit.model.actions import Action, AnyAction, Place, Signal, Spawn, Transfer
+from cwsrkit.model.chance import uniform
 from cwsrkit.model.declarations import FieldDeclaration, RuleDeclaration, WatchDeclaration
 from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.grading import grade, refuse_if_unreachable
+from cwsrkit.model.handles import Related
 from cwsrkit.model.lookups import as_pointer
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value, truth
@@ -47,6 +50,7 @@ class Write:
     to: Destination
     amount: Operand
     step: Operand | None
+    takes_a_place: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,31 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Birth:
+    """`places` names those of its pointers that have a capacity."""
+
+    action: Spawn
+    count: Operand
+    values: dict[str, Operand]
+    places: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Body:
     writes: tuple[Write, ...]
     claims: tuple[Claim, ...]
     signals: tuple[Signal, ...]
+    births: tuple[Birth, ...]
+    # Where a pointer that it needs is empty, over the rule's scale.
+    skipped: Node = FALSE
+
+    @property
+    def has_claims(self) -> bool:
+        return (
+            bool(self.claims)
+            or any(write.takes_a_place for write in self.writes)
+            or any(birth.places for birth in self.births)
+        )
 
 
 @dataclass(frozen=True)
@@ -88,6 +113,10 @@ def fit(
 ) -> Value:
     """A value in the kind of the field that it is written to."""
     given, kind = value.kind, field.kind
+    if kind.target and expr.op == "none" and not field.optional:
+        raise ModelError(
+            f"it {doing.format(expr)} {field.name}, which must point to something. Declare it with optional=True."
+        )
     if kind.target:
         return as_pointer(expr, value, reader.layout(kind.target))
     if given is FLOAT and kind is INT:
@@ -105,7 +134,11 @@ def fit(
 
 def _mentions(action: AnyAction) -> list[Expr]:
     own = [Expr("name", attr=place.field) for place in actions.places(action) if place.via is None]
-    per = getattr(action, "per", None)
+    per = (
+        action.name
+        if isinstance(action, Signal) and action.verb == "remove"
+        else getattr(action, "per", None)
+    )
     return [*own, *actions.operands(action), *([Expr("id", attr=per)] if per else [])]
 
 
@@ -196,7 +229,9 @@ class _BodyReader:
                 )
         doing = "adds {} to" if action.adds else "writes {} to"
         to = self._destination(action, action.place, writer)
-        return Write(action, to, self._operand(action, amount, writer, field, doing), step)
+        return Write(
+            action, to, self._operand(action, amount, writer, field, doing), step, field.capacity is not None
+        )
 
     def _claim(self, action: Transfer) -> Claim:
         source, target = (
@@ -221,9 +256,86 @@ class _BodyReader:
             *(self._destination(action, place, self.scale) for place in actions.places(action)),
         )
 
+    def _birth(self, action: Spawn) -> Birth:
+        reader, born = self.reader, self.reader.layout(action.scale)
+        given, parent = dict(zip(action.fields, action.values, strict=True)), born.parent
+        if born.moves and parent and parent_name(born.name) not in given:
+            # A newborn starts in the group of whatever spawned it, or else in one drawn for it.
+            anywhere = Expr(
+                "random", uniform(name=f"{self.rule.name}#{born.name}.parent"), attr=Related(parent.name)
+            )
+            reader.claim_draws(self.rule.name, [anywhere], self.scale)
+            given[parent_name(born.name)] = (
+                Expr("id", attr=parent.name) if self.scale.lies_within(parent) else anywhere
+            )
+        values = {}
+        for name, expr in given.items():
+            field = self._field(Place(name))
+            if field.kind.target and expr.op == "id" and expr.attr == field.kind.target:
+                values[name] = Operand(
+                    expr, Value(self.scale.index_in(reader.layout(expr.attr)), field.kind, self.scale)
+                )
+            else:
+                values[name] = self._operand(action, expr, self.scale, field, "gives {} to")
+        for field in reader.catalogue.all(FieldDeclaration):
+            has_no_first = not isinstance(field.first, Expr) and field.first.ndim > 0
+            if (
+                field.scale == born.name
+                and field.name not in given
+                and (has_no_first or field.capacity is not None)
+            ):
+                why = "started from data" if has_no_first else "has a capacity"
+                raise ModelError(
+                    f"a newborn has no value for {field.name}, which {why}. Give one: spawn({field.short_name}=...)."
+                )
+        count = reader.value(action.count, self.strength)
+        if count.kind not in (INT, BOOL) or (count.to(INT).node < 0) is TRUE:
+            raise ModelError(f"`{action}` needs a count that is a whole number, 0 or more. Use .astype(int).")
+        places = tuple(name for name in values if self._field(Place(name)).capacity is not None)
+        return Birth(action, Operand(action.count, count.to(INT).at(self.scale)), values, places)
+
+    def _skipped(self, body: Body) -> Node:
+        """An empty pointer is needed where it leaves an operand without a value, or would be stored and cannot."""
+        stored = [(write.to.field, write.amount) for write in body.writes]
+        stored += [item for birth in body.births for item in birth.values.items()]
+        ends = [
+            *(write.to for write in body.writes),
+            *(to for claim in body.claims for to in (claim.source, claim.target)),
+        ]
+        needed = [to.via for to in ends if to.via] + [
+            operand
+            for name, operand in stored
+            if operand.value.kind.target and not self._field(Place(name)).optional
+        ]
+        operands = [
+            *(operand for _, operand in stored),
+            *(claim.amount for claim in body.claims),
+            *(birth.count for birth in body.births),
+            *needed,
+        ]
+        operands += [write.step for write in body.writes if write.step]
+        faulty = [operand for operand in operands if operand.value.fault is not FALSE]
+        return any_of(
+            [
+                *(
+                    operand.value.at(self.scale).node < 0
+                    for operand in needed
+                    if operand.value.node.bounds.low < 0
+                ),
+                *(
+                    item.value.at(self.scale).fault
+                    & self.reader.emptiness([item.expr], self.scale, self.strength)
+                    for item in faulty
+                ),
+            ]
+        )
+
     def body(self, listed: Sequence[AnyAction]) -> Body:
         claims = tuple(self._claim(action) for action in listed if isinstance(action, Transfer))
-        if len(claims) > 1 and any(claim.action.partial for claim in claims):
+        writes = tuple(self._write(action) for action in listed if isinstance(action, Action))
+        births = tuple(self._birth(action) for action in listed if isinstance(action, Spawn))
+        places = sum(write.takes_a_place for write in writes) + sum(len(birth.places) for birth in births)
+        if len(claims) + places > 1 and any(claim.action.partial for claim in claims):
             raise ModelError(
                 "partial=True is for a rule's only transfer, since half a deal is no deal. Split the rule."
             )
@@ -231,9 +343,8 @@ class _BodyReader:
         for signal in signals:
             if signal.verb == "experience":
                 self.reader.catalogue.find(signal.name, WatchDeclaration)
-        return Body(
-            tuple(self._write(action) for action in listed if isinstance(action, Action)), claims, signals
-        )
+        body = Body(writes, claims, signals, births)
+        return replace(body, skipped=self._skipped(body))
 
 
 def _ticks(reader: Reader, expr: Expr | None, what: str, least: int) -> Node | None:
@@ -280,8 +391,8 @@ def read_rule(reader: Reader, rule: RuleDeclaration) -> Rule:
     every, cooldown = _ticks(reader, rule.every, "every=", 1), _ticks(reader, rule.cooldown, "cooldown=", 0)
     bodies = _BodyReader(reader, rule, scale, strength)
     body, otherwise = bodies.body(rule.actions), bodies.body(rule.otherwise)
-    if otherwise.claims:
+    if otherwise.has_claims:
         raise ModelError(
-            "otherwise= cannot transfer. Give that transfer a rule of its own, with a lower priority=."
+            "otherwise= cannot transfer, or take a place. Give that a rule of its own, with a lower priority=."
         )
     return Rule(rule, scale, holds, strength, body, otherwise, _delay(reader, rule, scale), every, cooldown)

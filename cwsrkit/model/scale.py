@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,11 @@ import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.alignment import per_entity, per_tick
+from cwsrkit.fields.grid import WIDEST_RADIUS, Grid
 from cwsrkit.fields.kinds import Kind, as_array, category, kind_of, pointer
 from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.model import functions
+from cwsrkit.model.actions import Signal, Spawn
 from cwsrkit.model.chance import uniform
 from cwsrkit.model.declarations import (
     NO_RANGE,
@@ -24,15 +27,22 @@ from cwsrkit.model.declarations import (
     ScaleDeclaration,
     located,
 )
-from cwsrkit.model.engines import optional
+from cwsrkit.model.engines import flag
+from cwsrkit.model.engines import optional as setting
 from cwsrkit.model.expression import Expr, Handle, as_expr, scale_name
+from cwsrkit.model.handles import Related, Statistic
 from cwsrkit.model.limits import admitted, as_range
+from cwsrkit.model.normalising import declared_range
+from cwsrkit.model.spaces import Around, Neighbours
+from cwsrkit.model.tables import category_values
 
 if TYPE_CHECKING:
     from cwsrkit.model.model import Model
+    from cwsrkit.model.networks import Network
 
 # Results use these as dimensions and coordinates.
 RESERVED = ("tick", "time")
+AT_RANDOM: Any = object()
 
 
 def checked_name(name: Any, forbidden: str = "./") -> str:
@@ -48,11 +58,13 @@ def _labels(size: Any) -> pd.Index | None:
     if size is None:
         return None
     if isinstance(size, numbers.Real) and not isinstance(size, bool):
-        if size % 1 or size < 1 or not size <= MOST_ENTITIES:
-            raise ModelError(f"its size must be a whole number from 1 to {MOST_ENTITIES:,}, not {size!r}.")
+        if size % 1 or size < 0 or not size <= MOST_ENTITIES:
+            raise ModelError(f"its size must be a whole number from 0 to {MOST_ENTITIES:,}, not {size!r}.")
         return pd.RangeIndex(int(size))  # type: ignore[call-overload]
     if not isinstance(size, list | tuple | range | np.ndarray | pd.Index | pd.Series | xr.DataArray):
-        raise ModelError(f"its size must be a count or a list of labels, not {repr(size)[:60]}.")
+        raise ModelError(
+            f"its size must be a count, a list of labels, a ck.Grid or a table, not {repr(size)[:60]}."
+        )
     values = as_array(size)
     if values.ndim != 1 or not values.size:
         raise ModelError("its labels must be a flat list with at least one in it.")
@@ -66,12 +78,13 @@ def _labels(size: Any) -> pd.Index | None:
 def scale_declaration(name: str, level: str, size: Any, within: Any) -> ScaleDeclaration:
     if name in (*RESERVED, "cause", "rule"):
         raise ModelError(f"results use {name!r} as a dimension. Choose another name.")
-    labels, places = _labels(size), None
+    grid = size if isinstance(size, Grid) else None
+    labels, places = pd.RangeIndex(grid.rows * grid.columns) if grid else _labels(size), None
     if isinstance(within, tuple | list) and len(within) == 2:
         within, given = within
-        layout = Layout(name, level, labels)
-        places = np.broadcast_to(per_entity(given, layout), layout.size).copy()
-    return ScaleDeclaration(name, level, labels, scale_name(within, "within"), places)
+        layout = Layout(name, level, labels, grid=grid)
+        places = np.broadcast_to(per_entity(given, layout), 1 if labels is None else len(labels)).copy()
+    return ScaleDeclaration(name, level, labels, scale_name(within, "within"), places, grid)
 
 
 def _category(values: Sequence[str]) -> Kind:
@@ -83,11 +96,6 @@ def _category(values: Sequence[str]) -> Kind:
     ):
         raise ModelError(f"values= must be a list of different strings, not {values!r}.")
     return category(tuple(map(str, strings)))
-
-
-class Related(NamedTuple):
-    of: str
-    parent: str = ""
 
 
 class Scale:
@@ -107,7 +115,8 @@ class Scale:
 
     @property
     def size(self) -> int:
-        return self._layout.size
+        """How many entities it starts with."""
+        return len(self._layout.known_labels())
 
     @property
     def labels(self) -> pd.Index | None:
@@ -130,6 +139,80 @@ class Scale:
         """A pointer to one of these entities, drawn evenly. See `ck.chance` for `per` and `name`."""
         return Expr("random", uniform(per=per, name=name), attr=Related(self.name))
 
+    @property
+    def y(self) -> Expr:
+        """On a grid: each cell's row, or its coordinate if the grid came from data."""
+        return Expr("axis", attr=Statistic(self.name, "y"))
+
+    @property
+    def x(self) -> Expr:
+        return Expr("axis", attr=Statistic(self.name, "x"))
+
+    def sample(self, n: Any, where: Any = None, *, by: Any = None, name: str | None = None) -> Expr:
+        """True at `n` entities drawn afresh each tick from those `where`, or at all if there are fewer.
+
+        With `by`, that many are drawn from each group.
+        """
+        chosen = functions.rank(uniform(per=self, name=name), by=by, where=where) < n
+        return chosen if where is None else as_expr(where) & chosen
+
+    def neighbors(self, radius: int = 1, diagonal: bool = True) -> Neighbours:
+        """On a grid: the cells within `radius` steps, which may be diagonal or not."""
+        if self._layout.grid is None:
+            raise ModelError(
+                f"{self.name} is not a grid. Declare it with ck.Grid, or use .network(...) or .near(...)."
+            )
+        if not isinstance(radius, numbers.Integral) or not 1 <= radius <= WIDEST_RADIUS:
+            raise ModelError(
+                f"radius= must be a whole number from 1 to {WIDEST_RADIUS}, not {radius!r}. For more, use .near(...)."
+            )
+        return Neighbours(
+            Around("", self.name, "grid", radius=int(radius), diagonal=flag(diagonal, "diagonal="))
+        )
+
+    def near(self, x: Any, y: Any, radius: Any, wrap: Any = None) -> Neighbours:
+        """In continuous space: the others within `radius`. `wrap` is the side of a periodic square, or (width, height)."""
+        width, height = wrap if isinstance(wrap, tuple | list) and len(wrap) == 2 else (wrap, wrap)
+        if wrap is True:
+            sides = [declared_range(self.model._reader, as_expr(place)) for place in (x, y)]
+            if any(low is None or high is None for low, high in sides):
+                raise ModelError(
+                    "wrap=True takes its size from the ranges of x and y. Declare them, or give wrap=side."
+                )
+            width, height = (high - low for low, high in sides)  # type: ignore[operator]
+        sizes = {
+            "width": 0 if width is None or width is False else width,
+            "height": 0 if height is None or height is False else height,
+        }
+        settings = {
+            what: as_expr(value) for what, value in {"x": x, "y": y, "radius": radius, **sizes}.items()
+        }
+        return Neighbours(Around("", self.name, "near"), **settings)
+
+    def network(self, name: str, edges: Any = (), directed: bool | None = None) -> Network:
+        """Edges between these entities: pairs of labels, a DataFrame or a networkx graph.
+
+        Other columns, or the graph's edge attributes, become fields of the edges. It is undirected unless
+        `directed` is given, or the graph is a directed one.
+        """
+        from cwsrkit.model.networks import declare_network
+
+        with located(f"network {checked_name(name)!r}"), self.model._all_or_nothing():
+            return declare_network(self, name, edges, directed)
+
+    def spawn(self, count: Any = 1, /, **fields: Any) -> Spawn:
+        """An action: each firing makes `count` new entities. A field that is left out takes its first value."""
+        return Spawn(
+            self.name,
+            as_expr(count),
+            tuple(f"{self.name}.{field}" for field in fields),
+            tuple(map(as_expr, fields.values())),
+        )
+
+    def remove(self) -> Signal:
+        """An action: the entity at which the rule fires is gone from the next tick on."""
+        return Signal("remove", self.name)
+
     def __getitem__(self, name: str) -> Handle:
         return Handle(self.model._reader.source(f"{self.name}.{name}").name)
 
@@ -137,9 +220,9 @@ class Scale:
         return f"<{self.level} scale {self.name!r} of {self.size:,}>"
 
     def _full_name(self, name: str) -> str:
-        if checked_name(name) in (*RESERVED, self.name):
+        if checked_name(name) in (*RESERVED, self.name, "parent", *self._layout.dims):
             raise ModelError(
-                f"results use {name!r} as a coordinate of {self.name}. Name the field otherwise."
+                f"results use {name!r} for where each of {self.name} lies. Name the field otherwise."
             )
         return f"{self.name}.{name}"
 
@@ -169,6 +252,7 @@ class Scale:
                 reader.claim_draws(name, [first], layout)
                 kind = reader.within(first, layout).kind
             else:
+                values = category_values(first) if values is None else values
                 first = per_entity(first, layout)
                 kind, labels = kind_of(first), layout.labels if first.ndim else None
                 if kind.values and values is None and not first.ndim:
@@ -179,25 +263,47 @@ class Scale:
             first = first if isinstance(first, Expr) else admitted(first, kind, limits)
             self.model._declare(
                 FieldDeclaration(
-                    name, limits, optional(reference), unit, kind, first, labels, optional(max_step), debt
+                    name, limits, setting(reference), unit, kind, first, labels, setting(max_step), debt
                 )
             )
         return Handle(name)
 
-    def ref(self, name: str, to: Scale | str, first: Any = None) -> Handle:
+    def ref(
+        self,
+        name: str,
+        to: Scale | str,
+        first: Any = AT_RANDOM,
+        *,
+        capacity: Any = None,
+        optional: bool = False,
+    ) -> Handle:
         """A pointer from each entity to one of `to`.
 
         `first` is a label, one for each entity, or an expression that gives ids. Without it the targets are
         drawn at random. `field[pointer]` reads and writes through it, and `pointer.set(...)` moves it.
+        A target has room for `capacity` of them (a number, or a value of the target), and a place is then a
+        claim. An `optional` pointer may be None, and empties when its target is removed.
         """
         name, layout = self._full_name(name), self._layout
         with located(f"field {name!r}"):
             target = Scale(self.model, self.model._reader.layout(scale_name(to, "to") or "").name)
-            first = target.random() if first is None else first
-            first = first if isinstance(first, Expr) else np.array(per_entity(first, layout))
+            first = target.random() if first is AT_RANDOM or (first is None and not optional) else first
+            first = as_expr(None) if first is None else first
+            first = first if isinstance(first, Expr) else np.array(per_entity(first, layout, gaps=True))
             labels = None if isinstance(first, Expr) or not first.ndim else layout.labels
             self.model._declare(
-                FieldDeclaration(name, NO_RANGE, None, None, pointer(target.name), first, labels, None)
+                FieldDeclaration(
+                    name,
+                    NO_RANGE,
+                    None,
+                    None,
+                    pointer(target.name),
+                    first,
+                    labels,
+                    None,
+                    optional=flag(optional, "optional="),
+                    capacity=setting(capacity),
+                )
             )
         return Handle(name)
 
@@ -214,7 +320,7 @@ class Scale:
         name = self._full_name(name)
         with located(f"derived field {name!r}"):
             limits = as_range(range, None, "range")
-            self.model._declare(DerivedDeclaration(name, limits, optional(reference), unit, as_expr(formula)))
+            self.model._declare(DerivedDeclaration(name, limits, setting(reference), unit, as_expr(formula)))
         return Handle(name)
 
     def input(
@@ -237,5 +343,5 @@ class Scale:
             kind = kind_of(rows)
             limits = as_range(range, kind, "range")
             rows, labels = admitted(rows, kind, limits, gaps=True), layout.labels if rows.ndim == 2 else None
-            self.model._declare(InputDeclaration(name, limits, optional(reference), unit, kind, rows, labels))
+            self.model._declare(InputDeclaration(name, limits, setting(reference), unit, kind, rows, labels))
         return Handle(name)

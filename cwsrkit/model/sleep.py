@@ -45,7 +45,9 @@ def declare_sleep(model: Model, members: Scale, when: Any, keep: Sequence[Any]) 
     decides = reader.mentioned_scale([asleep])
     parent = decides if decides and decides.labels is not None else scale.parent
     if parent is None or parent is scale or not scale.lies_within(parent):
-        raise ModelError(f"when= must be a condition on groups that {scale.name} lie within. Name the scale of the members.")
+        raise ModelError(
+            f"when= must be a condition on groups that {scale.name} lie within. Name the scale of the members."
+        )
     group = model[parent.name]
     model._declare(SleepDeclaration(f"sleep {scale.name}", scale.name, asleep))
     for kept in keep:
@@ -55,7 +57,11 @@ def declare_sleep(model: Model, members: Scale, when: Any, keep: Sequence[Any]) 
         first = 0 if field.kind is INT else 0.0
         pool = group.field(f"{field.short_name}_pool", first, range=(-float("inf"), None), unit=field.unit)
         size, count = abs(pool), functions.count(members, by=group)
-        share = size / count if field.kind is FLOAT else size // count + (functions.rank(members.id, by=group) < size % count)
+        share = (
+            size / count
+            if field.kind is FLOAT
+            else size // count + (functions.rank(members.id, by=group) < size % count)
+        )
         own = Handle(field.name)
         model._rule(f"share out {pool.name}", pool > 0, transfer(share, pool, own, partial=True))
         model._rule(f"collect {pool.name}", pool < 0, transfer(share, own, pool, partial=True))

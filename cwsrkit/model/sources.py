@@ -58,7 +58,9 @@ def read_data(source: FieldDeclaration | InputDeclaration, scale: Layout, target
         return Value(graph.column(source.name, source.kind.dtype, scale.domain, limits), source.kind, scale)
     rows = source.rows
     if rows.ndim > 1 and scale.is_dynamic:
-        raise ModelError(f"{source.title} has a column for each of {scale.name}, which come and go. Give it to a fixed scale.")
+        raise ModelError(
+            f"{source.title} has a column for each of {scale.name}, which come and go. Give it to a fixed scale."
+        )
     if source.kind is FLOAT:
         found = bounds.of_array(rows)
         limits = bounds.Bounds(-math.inf, math.inf) if found.unbounded else limits

@@ -16,16 +16,24 @@ def _columns(data: pd.DataFrame | xr.Dataset) -> tuple[Any, dict[str, Any]]:
         columns = {str(name): values for name, values in data.data_vars.items()}
         full = [values for values in columns.values() if values.ndim == 2]
         if not full:
-            raise ModelError("the Dataset has no variable over both its dimensions. Give one, or use one dimension.")
-        exists = xr.concat([values.notnull() for values in full], "variable", coords="minimal").any("variable")
+            raise ModelError(
+                "the Dataset has no variable over both its dimensions. Give one, or use one dimension."
+            )
+        exists = xr.concat([values.notnull() for values in full], "variable", coords="minimal").any(
+            "variable"
+        )
         return Grid.like(full[0], mask=exists), columns
     if isinstance(data, xr.Dataset):
         if len(data.sizes) != 1:
-            raise ModelError(f"the Dataset has dimensions {tuple(data.sizes)}. It needs one, or two for a grid.")
+            raise ModelError(
+                f"the Dataset has dimensions {tuple(data.sizes)}. It needs one, or two for a grid."
+            )
         data = data.to_dataframe()
     data = data.dropna(how="all") if len(data.columns) else data
     if data.columns.has_duplicates or isinstance(data.index, pd.MultiIndex):
-        raise ModelError("the table's columns must have different names, and its index one level. Use reset_index().")
+        raise ModelError(
+            "the table's columns must have different names, and its index one level. Use reset_index()."
+        )
     is_counted = data.index.equals(pd.RangeIndex(len(data)))
     return len(data) if is_counted else data.index, {str(name): data[name] for name in data.columns}
 
@@ -43,5 +51,7 @@ def unpacked(data: pd.DataFrame | xr.Dataset, within: Any) -> tuple[Any, Any, di
 def category_values(column: Any) -> list[str] | None:
     """A Categorical keeps its order, and the values that nobody has yet."""
     dtype = getattr(column, "dtype", None)
-    is_text = isinstance(dtype, pd.CategoricalDtype) and all(isinstance(value, str) for value in dtype.categories)
+    is_text = isinstance(dtype, pd.CategoricalDtype) and all(
+        isinstance(value, str) for value in dtype.categories
+    )
     return list(dtype.categories) if is_text and dtype is not None else None

@@ -145,7 +145,9 @@ def _check(catalogue: Catalogue, declaration: Declaration) -> None:
         if isinstance(action, Action):
             _check_write(catalogue, action, units[action.value])
             if action.step is not None:
-                require_same(catalogue, Expr("name", attr=action.field), action.step, f"it ramps {action.field}")
+                require_same(
+                    catalogue, Expr("name", attr=action.field), action.step, f"it ramps {action.field}"
+                )
         elif isinstance(action, Transfer):
             source, target = (Expr("name", attr=place.field) for place in (action.source, action.target))
             for a, b in ((source, target), (source, action.amount), (target, action.amount)):

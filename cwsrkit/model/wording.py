@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+
 from cwsrkit.model.expression import Expr, subexpressions
 
 _COMPARISON, _UNARY, _ATOM = 1, 7, 9
@@ -35,7 +36,10 @@ def _space_text(around: Any, parts: dict[str, str]) -> str:
     if around.space == "near":
         return _call(f"{around.of}.near", parts["x"], parts["y"], parts["radius"])[0]
     if around.space == "grid":
-        options = {"radius": None if around.radius == 1 else around.radius, "diagonal": None if around.diagonal else False}
+        options = {
+            "radius": None if around.radius == 1 else around.radius,
+            "diagonal": None if around.diagonal else False,
+        }
         return _call(f"{around.of}.neighbors", **options)[0]
     return around.by + ".incoming" * (around.space == "in")
 
@@ -73,12 +77,24 @@ def _text(expr: Expr, args: list[Text]) -> Text:
         case "path":
             return _call(f"{attr.of}.{attr.answer}", to=plain[0], cost=plain[1])
         case "shift":
-            return _call(f"{_bracketed(args[0], _ATOM)}.shift", y=attr[0] or None, x=attr[1] or None, fill=None if plain[1] == "0" else plain[1])
+            return _call(
+                f"{_bracketed(args[0], _ATOM)}.shift",
+                y=attr[0] or None,
+                x=attr[1] or None,
+                fill=None if plain[1] == "0" else plain[1],
+            )
         case "around":
             parts = dict(zip(("value", "where", *attr.options), plain, strict=True))
             space = _space_text(attr, parts)
-            shown = {role: parts.get(role) for role in ("where", "weights", "empty") if parts.get(role) != "True"}
-            return _call(f"{space}.{attr.function}", *[plain[0]] * (plain[0] != "True"), **shown, of=parts.get("centre"))
+            shown = {
+                role: parts.get(role) for role in ("where", "weights", "empty") if parts.get(role) != "True"
+            }
+            return _call(
+                f"{space}.{attr.function}",
+                *[plain[0]] * (plain[0] != "True"),
+                **shown,
+                of=parts.get("centre"),
+            )
         case "numbers":
             return str(list(attr)), _ATOM
         case "parent":

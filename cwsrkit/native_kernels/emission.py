@@ -233,7 +233,9 @@ def _shift(code: Code, instructions: tuple[Instruction, ...]) -> None:
     """Copies the longest runs of cells that lie together in the source, or are all beyond its edge."""
     frame, (source, result) = _Frame(code), instructions
     values, results, dtype = frame.array(source, 0), frame.array(result, 1), source.dtype
-    rows, columns, down, right, wrap = (Operand(_word(code, "%operands", place), INT) for place in range(2, 7))
+    rows, columns, down, right, wrap = (
+        Operand(_word(code, "%operands", place), INT) for place in range(2, 7)
+    )
     zero, one = code.constant(0, INT), code.constant(1, INT)
 
     def of(op: str, *args: Operand) -> Operand:
@@ -241,18 +243,32 @@ def _shift(code: Code, instructions: tuple[Instruction, ...]) -> None:
 
     def behind(place: Operand, step: Operand, length: Operand) -> Operand:
         moved = of("sub", place, step)
-        return of("select", of("and", of("lt", zero, wrap), of("lt", moved, zero)), of("add", moved, length), moved)
+        return of(
+            "select", of("and", of("lt", zero, wrap), of("lt", moved, zero)), of("add", moved, length), moved
+        )
 
     end = of("min", Operand(frame.stop, INT), of("mul", rows, columns))
     top = of("quot", Operand(frame.start, INT), columns)
     left = of("sub", Operand(frame.start, INT), of("mul", top, columns))
     code.lines += ["br label %run", "run:", f"%i = phi i64 [{frame.start}, %entry], [%next, %ran]"]
-    code.lines += [f"%y = phi i64 [{top.text}, %entry], [%y1, %ran]", f"%x = phi i64 [{left.text}, %entry], [%x1, %ran]"]
+    code.lines += [
+        f"%y = phi i64 [{top.text}, %entry], [%y1, %ran]",
+        f"%x = phi i64 [{left.text}, %entry], [%x1, %ran]",
+    ]
     i, y, x = (Operand(name, INT) for name in ("%i", "%y", "%x"))
     from_y, from_x = behind(y, down, rows), behind(x, right, columns)
-    to_edge = of("select", of("lt", from_x, zero), of("neg", from_x), of("select", of("lt", from_x, columns), of("sub", columns, from_x), columns))
+    to_edge = of(
+        "select",
+        of("lt", from_x, zero),
+        of("neg", from_x),
+        of("select", of("lt", from_x, columns), of("sub", columns, from_x), columns),
+    )
     length = of("max", of("min", of("min", to_edge, of("sub", columns, x)), of("sub", end, i)), one)
-    inside = of("and", of("and", of("le", zero, from_y), of("lt", from_y, rows)), of("and", of("le", zero, from_x), of("lt", from_x, columns)))
+    inside = of(
+        "and",
+        of("and", of("le", zero, from_y), of("lt", from_y, rows)),
+        of("and", of("le", zero, from_x), of("lt", from_x, columns)),
+    )
     size, target = of("mul", length, code.constant(dtype.itemsize, INT)), _at(code, results, dtype, "%i")
     start = _at(code, values, dtype, of("add", of("mul", from_y, columns), from_x).text)
     code.lines += [f"br i1 {inside.text}, label %copy, label %clear", "copy:"]
@@ -260,9 +276,17 @@ def _shift(code: Code, instructions: tuple[Instruction, ...]) -> None:
     code.lines += [code.memory_call("memset", target, "i8 0", size.text), "br label %ran", "ran:"]
     past = of("add", x, length)
     is_done = of("le", columns, past)
-    code.lines += [f"%next = add i64 %i, {length.text}", f"%x1 = select i1 {is_done.text}, i64 0, i64 {past.text}"]
+    code.lines += [
+        f"%next = add i64 %i, {length.text}",
+        f"%x1 = select i1 {is_done.text}, i64 0, i64 {past.text}",
+    ]
     code.lines.append(f"%y1 = add i64 %y, {code.apply('convert', INT, [is_done]).text}")
-    code.lines += [f"%more = icmp slt i64 %next, {end.text}", "br i1 %more, label %run, label %done", "done:", "ret i64 0"]
+    code.lines += [
+        f"%more = icmp slt i64 %next, {end.text}",
+        "br i1 %more, label %run, label %done",
+        "done:",
+        "ret i64 0",
+    ]
 
 
 def _scatter(code: Code, instructions: tuple[Instruction, ...]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from cwsrkit.expr.shifts import shift_array
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from cwsrkit.expr.blocks import fold_padded, identity
 from cwsrkit.expr.graph import Node, Routine, ordered
 from cwsrkit.expr.primitives import PRIMITIVES
+from cwsrkit.expr.shifts import shift_array
 from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import Array
 from cwsrkit.host_kernels.calling import call

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from cwsrkit.expr.graph import FALSE, TICK, TRUE, Node, apply, at_most, select
+from cwsrkit.expr.graph import FALSE, TICK, TRUE, Node, apply, at_least, at_most, convert, gather, select
 from cwsrkit.expr.types import BOOL, INT
-from cwsrkit.fields.layout import Layout, finest
+from cwsrkit.fields.layout import MOST_ENTITIES, Layout, finest
 from cwsrkit.fields.reach import Reach, touching
+from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.memory import Memory, remembered
-from cwsrkit.model.rules import Body, Claim, Destination, Operand, Rule, Write
+from cwsrkit.model.reader import Reader
+from cwsrkit.model.rules import Body, Destination, Operand, Rule, Write
 from cwsrkit.program import delays
 from cwsrkit.program.delays import Landing
 from cwsrkit.program.failures import Check, unusable
@@ -37,11 +39,23 @@ class Deed:
 
 
 @dataclass(frozen=True)
+class Brood:
+    """One rule's newborns: `count` for each entity of `parents`, with the values that it gives them."""
+
+    rule: str
+    parents: Layout
+    count: Node
+    values: Mapping[str, Node]
+
+
+@dataclass(frozen=True)
 class DueClaim:
-    claim: Claim
+    """Each side is an account, and the reach to it. The account of a pointer holds its targets' free places."""
+
+    action: AnyAction
     amount: Node
-    source: Reach
-    target: Reach
+    source: tuple[str, Reach]
+    target: tuple[str, Reach]
 
 
 def _key(write: Write, body: Body) -> str:
@@ -63,28 +77,36 @@ class Firing:
     `acts` is where a firing takes effect, over the members of `origin`.
     """
 
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, reader: Reader, rule: Rule) -> None:
+        self._reader = reader
         self.rule, declared, holds = rule, rule.declaration, rule.holds
         self.on_clock = TRUE if rule.every is None else apply("rem", TICK, rule.every).eq(0)
         has_memory = (
-            declared.rising or rule.cooldown is not None or rule.after is not None or rule.body.claims
+            declared.rising or rule.cooldown is not None or rule.after is not None or rule.body.has_claims
         )
-        self.scale = rule.scale if has_memory else holds.scale
+        self.is_asleep = reader.asleep(rule.scale)
+        empty = FALSE if holds.fault is FALSE else reader.emptiness([declared.condition], rule.scale)
+        self.is_skipped = empty if empty is FALSE else empty & holds.at(rule.scale).fault
+        self._takes_part = takes_part = rule.scale.alive & ~self.is_asleep & ~self.is_skipped
+        is_uniform = takes_part is TRUE and rule.body.skipped is FALSE and rule.otherwise.skipped is FALSE
+        self.scale = holds.scale if is_uniform and not has_memory else rule.scale
         self.holds = holds = holds.at(self.scale)
         self._held = remembered(f"edge of {rule.name!r}", "held", BOOL, rule.scale.domain)
         self._rested_at = remembered(f"cooldown of {rule.name!r}", "rested", INT, rule.scale.domain)
         self.has_risen = ~self._held if declared.rising else TRUE
         self.is_rested = TRUE if rule.cooldown is None else self._rested_at <= TICK
         self.is_pending = delays.is_pending(rule)
-        self._may_fire = self.on_clock & self.is_rested & ~self.is_pending
-        self.ready = self.fires = self.acts = holds.node & self.has_risen & self._may_fire
+        self._may_fire = takes_part & self.on_clock & self.is_rested & ~self.is_pending
+        self.ready = self.fires = self.acts = (
+            holds.node & self.has_risen & self._may_fire & ~rule.body.skipped
+        )
         self.origin = Reach(rule.scale, rule.scale)
         self.landing: Landing | None = None
         self.refused = FALSE
 
     @property
     def is_immediate(self) -> bool:
-        return self.rule.after is None and not self.rule.body.claims
+        return self.rule.after is None and not self.rule.body.has_claims
 
     def at(self, condition: Node, scale: Layout) -> Node:
         """A condition over `self.scale`, at a scale that is finer, or coarser, where any member will do."""
@@ -122,10 +144,39 @@ class Firing:
             for side, to in (("source", claim.source), ("target", claim.target)):
                 if to.via is not None:
                     yield f"{key} {side}", self._rows(to)
+        for place, birth in enumerate(body.births):
+            for what, operand in {"count": birth.count, **birth.values}.items():
+                yield " ".join([f"spawn {place} {what}", *operand.value.kind.values]), operand.value.node
+
+    def _pointed_at(self) -> Iterator[tuple[Node, Layout]]:
+        """The rows that a delay keeps of entities which may be gone when it is due."""
+        body = self.rule.body
+        ends = [
+            *(write.to for write in body.writes),
+            *(to for claim in body.claims for to in (claim.source, claim.target)),
+        ]
+        values = [
+            *(write.amount.value for write in body.writes),
+            *(item.value for birth in body.births for item in birth.values.values()),
+        ]
+        kept = [(self._rows(to), to.reach.groups) for to in ends if to.via is not None]
+        kept += [
+            (value.node, self._reader.layout(value.kind.target)) for value in values if value.kind.target
+        ]
+        return ((rows, target) for rows, target in kept if target.is_dynamic)
 
     def land(self, cancelled: Node | None, capacities: Mapping[str, int]) -> None:
-        self.landing = delays.land(self.rule, self.ready, list(self._computed()), cancelled, capacities)
-        self.origin, self.acts = self.landing.origin, self.landing.due
+        targets = list(self._pointed_at())
+        ids = [(f"id {place}", gather(target.ids, rows)) for place, (rows, target) in enumerate(targets)]
+        self.landing = delays.land(self.rule, self.ready, [*self._computed(), *ids], cancelled, capacities)
+        self.origin = self.landing.origin
+        self.acts = self.landing.due & self.origin.down(self.rule.scale.alive)
+        for rows, target in targets:
+            kept = self._landed(rows)
+            is_there = gather(target.alive, kept) & gather(target.ids, kept).eq(
+                self._landed(gather(target.ids, rows))
+            )
+            self.acts = self.acts & ((kept < 0) | is_there)
 
     def _landed(self, node: Node) -> Node:
         return self.landing.values.get(node, node) if self.landing else node
@@ -141,15 +192,32 @@ class Firing:
     def ids(self) -> Node:
         return self.origin.down(self.rule.scale.ids)
 
+    def _place_claim(self, action: AnyAction, field: str, rows: Node, amount: Node) -> DueClaim:
+        target = self._reader.layout(self._reader.named(field).kind.target)
+        side = field, Reach(self.origin.members, target, at_least(rows, 0))
+        return DueClaim(action, select(rows >= 0, amount, 0), side, side)
+
     def claims(self) -> list[DueClaim]:
-        return [
-            DueClaim(
-                claim,
-                self._landed(claim.amount.value.node),
-                *map(self._landed_reach, (claim.source, claim.target)),
-            )
-            for claim in self.rule.body.claims
-        ]
+        body, claims = self.rule.body, []
+        for claim in body.claims:
+            source, target = ((to.field, self._landed_reach(to)) for to in (claim.source, claim.target))
+            claims.append(DueClaim(claim.action, self._landed(claim.amount.value.node), source, target))
+        for write in body.writes:
+            if write.takes_a_place:
+                rows, held = (
+                    self._landed(write.amount.value.node),
+                    self._landed_reach(write.to).down(self._reader.named(write.to.field).node),
+                )
+                claims.append(
+                    self._place_claim(write.action, write.to.field, rows, convert(~rows.eq(held), INT))
+                )
+        for birth in body.births:
+            count = self._landed(birth.count.value.node)
+            claims += [
+                self._place_claim(birth.action, name, self._landed(birth.values[name].value.node), count)
+                for name in birth.places
+            ]
+        return claims
 
     def settle(self, granted: Node) -> None:
         self.refused = self.origin.any(self.acts & ~granted)
@@ -164,7 +232,7 @@ class Firing:
     @property
     def failed(self) -> Node:
         """Where `otherwise` applies, over `self.scale`."""
-        return (self._may_fire & ~self.holds.node) | self.refused
+        return ((self._may_fire & ~self.holds.node) | self.refused) & ~self.rule.otherwise.skipped
 
     def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
         writer, step = write.to.reach.members, write.step.value.node if write.step else None
@@ -197,9 +265,32 @@ class Firing:
             deeds.append(self._deed_now(write, f"otherwise {_key(write, rule.otherwise)}", self.failed, True))
         return deeds
 
+    def broods(self) -> Iterator[tuple[str, Brood]]:
+        """With the scale that each is born into."""
+        rule = self.rule
+        acts = self.acts if self.landing else self.at(self.acts, rule.scale)
+        bodies = [(rule.body, self.origin.members, acts, self._landed)]
+        bodies += (
+            [(rule.otherwise, rule.scale, self.at(self.failed, rule.scale), lambda node: node)]
+            if rule.otherwise.births
+            else []
+        )
+        for body, parents, fired, now in bodies:
+            for birth in body.births:
+                count = select(fired, at_most(now(birth.count.value.node), MOST_ENTITIES), 0)
+                yield (
+                    birth.action.scale,
+                    Brood(
+                        rule.name,
+                        parents,
+                        count,
+                        {name: now(item.value.node) for name, item in birth.values.items()},
+                    ),
+                )
+
     def signals(self, verb: str) -> Iterator[tuple[str, Node, bool]]:
         """Each one's name, where it is given over the rule's scale, and whether the guard alone decides that."""
-        has_claims = bool(self.rule.body.claims)
+        has_claims = self.rule.body.has_claims
         for signal in self.rule.body.signals:
             if signal.verb == verb:
                 yield signal.name, self.at(self.acted, self.rule.scale), self.is_immediate
@@ -233,6 +324,15 @@ class Firing:
                 yield check(
                     write.step, "step", field, unusable(write.step.value) | (write.step.value.node < 0)
                 )
+        for birth in body.births:
+            yield check(
+                birth.count,
+                "count",
+                birth.action.scale,
+                birth.count.value.fault | (birth.count.value.node < 0),
+            )
+            for name, operand in birth.values.items():
+                yield check(operand, "value", name, unusable(operand.value))
         for claim in body.claims:
             amount = claim.amount
             yield check(
@@ -248,7 +348,7 @@ class Firing:
     def checks(self) -> list[Check]:
         rule, checks = self.rule, []
         if rule.holds.fault is not FALSE:
-            asked = TRUE if rule.declaration.rising else self._may_fire
+            asked = self._takes_part if rule.declaration.rising else self._may_fire
             # A write with a coarser `per=` also asks the guard about groups that have no members.
             writers = [write.to.reach.members for write in (*rule.body.writes, *rule.otherwise.writes)]
             for scale in dict.fromkeys(

@@ -18,7 +18,7 @@ from cwsrkit.expr.types import BOOL, INDEX, INT, ONE, Domain
 from cwsrkit.fields.layout import Layout
 from cwsrkit.fields.reach import Reach
 from cwsrkit.host_kernels.packing import pack
-from cwsrkit.model.memory import Memory, memory_name, remembered
+from cwsrkit.model.memory import Memory, Need, memory_name, remembered
 from cwsrkit.model.rules import Rule
 
 _LONGEST_RING, _SMALL_RING_ROWS = 8, 1 << 16
@@ -28,11 +28,9 @@ _TICKS = Bounds(-1, 2**62)
 
 
 class Queue(NamedTuple):
-    """`needed` is how many entries this tick leaves, which may be more than there is room for."""
+    """`counter` and `columns` name its hidden columns."""
 
-    owner: str
-    capacity: int
-    needed: Node
+    need: Need
     counter: str
     columns: tuple[str, ...]
 
@@ -98,7 +96,9 @@ class _Cancels:
 
     def remember(self, late: Node) -> list[Memory]:
         return (
-            [] if self.void_before is None else [Memory(self._before, select(late, TICK, self.void_before))]
+            []
+            if self.void_before is None
+            else [Memory(self._before, select(late, TICK, self.void_before), fresh=TICK + 1)]
         )
 
 
@@ -137,7 +137,7 @@ def _queue(
         (entries.ids < needed) & new["due"].eq(TICK),
         {node: new[what] for what, node in kept.items()},
         lambda late: memories + cancels.remember(late),
-        Queue(owner, capacity, needed, count.attr, tuple(column.attr for column in old.values())),
+        Queue(Need(owner, capacity, needed), count.attr, tuple(column.attr for column in old.values())),
     )
 
 
@@ -154,7 +154,10 @@ def land(
     kept = {what: node for node, what in names.items()}
     if not rule.declaration.overlap:
         return _hold(rule, fires, kept, cancelled or FALSE)
-    cancels, after = _Cancels(rule, cancelled or FALSE, cancelled is not None), rule.after.value.node
+    cancels, after = (
+        _Cancels(rule, cancelled or FALSE, cancelled is not None or rule.scale.has_turnover),
+        rule.after.value.node,
+    )
     ticks = int(after.attr) if is_number(after) else None
     if ticks and ticks > 1 and (ticks <= _LONGEST_RING or ticks * rule.scale.size <= _SMALL_RING_ROWS):
         return _ring(rule, fires, kept, cancels, ticks)

@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.graph import FALSE, Node, spread
 from cwsrkit.expr.substitution import columns_read, substituted
+from cwsrkit.expr.types import ONE, Domain
 from cwsrkit.fields.layout import WHOLE
-from cwsrkit.model.checks import check, first_value
+from cwsrkit.fields.population import next_id_name
+from cwsrkit.model.checks import check, first_value, places_in
 from cwsrkit.model.constraints import Constraint
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -20,47 +22,38 @@ from cwsrkit.model.declarations import (
     InvariantDeclaration,
     ParamDeclaration,
     Quantity,
+    ScaleDeclaration,
     TrackDeclaration,
     WatchDeclaration,
+    names_in,
 )
 from cwsrkit.model.expression import Expr
-from cwsrkit.model.memory import Memory
+from cwsrkit.model.memory import Memory, owner_of
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import Rule
 from cwsrkit.model.values import Value
 from cwsrkit.program import deviation_engine, scale_engine, signals
 from cwsrkit.program.causality import Deed, Firing
 from cwsrkit.program.failures import Check
+from cwsrkit.program.population_engine import Commit
 from cwsrkit.program.program import Program
 from cwsrkit.program.state_engine import Draft, Merge
 from cwsrkit.program.trade_engine import Market
 
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
-
-
-class Reading:
-    """The part of a lowering that does not depend on how much room its queues have."""
-
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.reader = reader = Reader(catalogue)
-        readings = [check(reader, declaration) for declaration in catalogue.declarations.values()]
-        self.rules = {item.name: item for item in readings if isinstance(item, Rule)}
-        self.constraints = [item for item in readings if isinstance(item, Constraint)]
-        self.lowerings: dict[tuple[tuple[str, int], ...], Lowered] = {}
-
-    def lowered(self, capacities: Mapping[str, int]) -> Lowered:
-        key = tuple(sorted(capacities.items()))
-        if key not in self.lowerings:
-            self.lowerings[key] = Lowered(self, capacities)
-        return self.lowerings[key]
+_MODEST_ROWS = 1 << 16
 
 
 class Lowered:
-    def __init__(self, reading: Reading, capacities: Mapping[str, int]) -> None:
-        self.reading, self.capacities, self.rules = reading, dict(capacities), reading.rules
-        self.reader = reader = reading.reader
-        self.catalogue = catalogue = reader.catalogue
+    """`capacities` gives the room in each store that has grown: a population, a queue or a list of pairs."""
+
+    def __init__(self, catalogue: Catalogue, capacities: Mapping[str, int]) -> None:
+        self.catalogue, self.capacities = catalogue, dict(capacities)
+        self.reader = reader = Reader(catalogue, capacities)
+        readings = [check(reader, declaration) for declaration in catalogue.declarations.values()]
+        self.rules = {item.name: item for item in readings if isinstance(item, Rule)}
+        self._constraints = [item for item in readings if isinstance(item, Constraint)]
         self.clock = catalogue.clock
         self.quantities = {quantity.name: quantity for quantity in catalogue.all(Quantity)}
         self.shortest_input = min(
@@ -68,26 +61,58 @@ class Lowered:
         )
         self.evolutions = catalogue.all(EvolveDeclaration)
         self.deviations = {item.name: reader.deviation(item.name) for item in catalogue.all(WatchDeclaration)}
-        self.firings = {name: Firing(rule) for name, rule in self.rules.items()}
+        self.firings = {name: Firing(reader, rule) for name, rule in self.rules.items()}
 
         self._cancelled = signals.cancelled_rules(self.firings)
         self._land_delays()
         drafts = self._drafts()
         checks = [item for firing in self.firings.values() for item in firing.checks()]
-        checks += scale_engine.constrain(reading.constraints, drafts)
+        checks += scale_engine.constrain(self._constraints, drafts)
         self.merges = {name: draft.finish() for name, draft in drafts.items()}
         checks += [item for draft in drafts.values() for item in draft.checks]
 
+        self.commit = commit = self._commit()
+        scales = [reader.arcs(item.name) for item in catalogue.all(ScaleDeclaration)] + commit.populations
+        self.turning = turning = {scale.domain: scale for scale in scales if scale.has_turnover}
         memories = [*(item for draft in drafts.values() for item in draft.memories), *self._memories()]
-        self.memories = {memory.name: memory for memory in memories}
-        updates = {name: spread(merged.new, merged.old.domain) for name, merged in self.merges.items()}
+        self.memories = {memory.name: commit.forgetting(memory, turning) for memory in memories}
+        updates = {name: spread(node, self._domain_of(name)) for name, node in commit.columns.items()}
         updates |= {name: spread(memory.next, memory.now.domain) for name, memory in self.memories.items()}
         self.queues = [f.landing.queue for f in self.firings.values() if f.landing and f.landing.queue]
-        self.checks = [item for item in (*checks, *self._state_checks(updates)) if item.broken is not FALSE]
-        overflows = [queue.needed > queue.capacity for queue in self.queues]
+        checks = [
+            item._replace(broken=item.broken & item.scale.alive)
+            for item in (*checks, *self._track_checks())
+            if item.broken is not FALSE
+        ]
+        # An invariant is about the state that the tick would leave.
+        later = substituted([item.broken for item in self.invariants], updates, next_tick=True)
+        checks += [
+            *commit.checks,
+            *(item._replace(broken=node) for item, node in zip(self.invariants, later, strict=True)),
+        ]
+        self.checks = [item for item in checks if item.broken is not FALSE]
+        self.needs = [*reader.needs.values(), *(queue.need for queue in self.queues), *commit.needs]
+        overflows = [need.rows > need.capacity for need in self.needs]
         broken = tuple(dict.fromkeys([*(item.broken for item in self.checks), *overflows]))
         self.plain = Program(updates, broken)
         self._observing = functools.lru_cache(_PROGRAMS_KEPT)(functools.partial(Program, updates, broken))
+
+    def _domain_of(self, column: str) -> Domain:
+        if column in self.quantities:
+            return self.reader.layout(self.quantities[column].scale).domain
+        scale = owner_of(column)
+        return ONE if column == next_id_name(scale) else self.reader.layout(scale).domain
+
+    def _commit(self) -> Commit:
+        commit, broods = Commit(self.reader, self.merges), defaultdict(list)
+        for name, brood in (item for firing in self.firings.values() for item in firing.broods()):
+            broods[name].append(brood)
+        for scale in commit.populations:
+            commit.remove(scale, signals.given(self.firings.values(), "remove", scale.name, scale))
+            if broods[scale.name]:
+                commit.give_birth(scale, broods[scale.name])
+        commit.settle_pointers()
+        return commit
 
     def _cancels(self, name: str, early: bool) -> Node:
         if name not in self._cancelled:
@@ -116,18 +141,18 @@ class Lowered:
         def draft(name: str) -> Draft:
             return Draft(reader, self.catalogue.find(name, FieldDeclaration), deeds[name])
 
-        claiming = [firing for firing in self.firings.values() if firing.rule.body.claims]
-        enter([firing for firing in self.firings.values() if not firing.rule.body.claims])
-        self.market = market = Market(claiming, draft, halved) if claiming else None
+        claiming = [firing for firing in self.firings.values() if firing.rule.body.has_claims]
+        enter([firing for firing in self.firings.values() if not firing.rule.body.has_claims])
+        self.market = market = Market(reader, claiming, draft, halved) if claiming else None
         if claiming:
             enter(claiming)
             places = {name: place for place, name in enumerate(self.rules)}
             for listed in deeds.values():
                 listed.sort(key=lambda deed: places[deed.rule.name])
-        written = {*deeds, *(name for item in self.reading.constraints for name in item.declaration.targets)}
+        written = {*deeds, *(name for item in self._constraints for name in item.declaration.targets)}
         drafts = {name: draft(name) for name in self.quantities if name in written}
         for name, item in drafts.items():
-            if market and name in market.places:
+            if market and name in market.places and not item.field.kind.target:
                 market.enter(item)
             item.run_ramps()
         return drafts
@@ -143,15 +168,13 @@ class Lowered:
             memories += [*deviation.memories, *deviation.after_use(wanted)]
         return memories
 
-    def _state_checks(self, updates: Mapping[str, Node]) -> list[Check]:
-        checks = []
-        for track in self.catalogue.all(TrackDeclaration):
-            value = self.reader.trend(track.name).value
-            checks.append(Check(value.fault, value.scale or WHOLE, "track", track.name, expr=track.formula))
-        # An invariant is about the state that the tick would leave.
-        later = substituted([item.broken for item in self.invariants], updates, next_tick=True)
-        return checks + [
-            item._replace(broken=node) for item, node in zip(self.invariants, later, strict=True)
+    def _track_checks(self) -> list[Check]:
+        values = {
+            track: self.reader.trend(track.name).value for track in self.catalogue.all(TrackDeclaration)
+        }
+        return [
+            Check(value.fault, value.scale or WHOLE, "track", track.name, expr=track.formula)
+            for track, value in values.items()
         ]
 
     @functools.cached_property
@@ -162,7 +185,11 @@ class Lowered:
         }
         return [
             Check(
-                ~value.node & ~value.fault, value.scale or WHOLE, "invariant", item.name, expr=item.condition
+                ~value.node & ~value.fault & (value.scale or WHOLE).alive,
+                value.scale or WHOLE,
+                "invariant",
+                item.name,
+                expr=item.condition,
             )
             for item, value in values.items()
         ]
@@ -171,6 +198,10 @@ class Lowered:
         """An expression that is not part of the model, read without leaving anything behind."""
         reader = self.reader.fork()
         value = reader.free_value("(asked)", expr)
+        if reader.needs.keys() - self.reader.needs.keys():
+            raise ModelError(
+                f"`{expr}` looks for neighbours in a way that the model does not. Make it a derived field."
+            )
         for event in reader.events.keys() - self.reader.events.keys():
             emitted = signals.names_given(self.firings.values(), "emit")
             advice = (
@@ -195,7 +226,8 @@ class Lowered:
         """The columns that first values read."""
         fields = [field for field in self.catalogue.all(FieldDeclaration) if isinstance(field.first, Expr)]
         values = [first_value(self.reader, field) for field in fields]
-        return columns_read(node for value in values for node in (value.node, value.fault))
+        places = [places_in(self.reader, field) for field in fields if field.capacity is not None]
+        return columns_read([*places, *(node for value in values for node in (value.node, value.fault))])
 
     @functools.cached_property
     def read_only_at_first(self) -> set[str]:
@@ -203,16 +235,30 @@ class Lowered:
         used: set[str] = set()
         for declaration in self.catalogue.declarations.values():
             if isinstance(declaration, FieldDeclaration):
-                settings = (declaration.max_step, declaration.reference)
-                used.update(setting.attr for setting in settings if setting is not None)
+                settings = (declaration.max_step, declaration.reference, declaration.capacity)
+                used.update(names_in([setting for setting in settings if setting is not None]))
             else:
                 used.update(declaration.uses())
         return {item.name for item in self.catalogue.all(ParamDeclaration)} & self.read_at_first - used
 
 
-_reading = functools.lru_cache(_MODELS_KEPT)(Reading)
+@functools.lru_cache(_MODELS_KEPT)
+def _lowerings(catalogue: Catalogue) -> dict[frozenset[tuple[str, int]], Lowered]:
+    return {}
 
 
 def lower(catalogue: Catalogue, capacities: Mapping[str, int] | None = None) -> Lowered:
-    """Worlds of one model share its lowering, and so its kernels."""
-    return _reading(catalogue).lowered(capacities or {})
+    """Worlds of one model share its lowering, and so its kernels.
+
+    Room changes no result, so a new world starts with what earlier ones came to need, while that is modest.
+    """
+    known = _lowerings(catalogue)
+    if capacities is None:
+        modest = [item for item in known.values() if max(item.capacities.values(), default=0) <= _MODEST_ROWS]
+        capacities = max(
+            (item.capacities for item in modest), key=lambda rooms: sum(rooms.values()), default={}
+        )
+    key = frozenset(capacities.items())
+    if key not in known:
+        known[key] = Lowered(catalogue, capacities)
+    return known[key]

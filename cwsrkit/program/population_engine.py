@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cwsrkit.errors import ModelError
 from cwsrkit.expr import graph
 from cwsrkit.expr.bounds import Bounds
 from cwsrkit.expr.graph import FALSE, TRUE, Node, any_of, convert, gather, not_finite, postorder, select
 from cwsrkit.expr.substitution import substituted
-from cwsrkit.expr.types import INDEX, INT, ONE
+from cwsrkit.expr.types import INDEX, INT, ONE, Domain
 from cwsrkit.fields.layout import WHOLE, Layout
 from cwsrkit.fields.population import alive_name, id_name, next_id_name
 from cwsrkit.fields.reach import Reach
@@ -23,6 +22,7 @@ from cwsrkit.model.expression import Expr
 from cwsrkit.model.memory import Memory, Need
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.sources import clamped
+from cwsrkit.program.causality import Brood
 from cwsrkit.program.failures import Check, unusable
 from cwsrkit.program.state_engine import Merge
 
@@ -37,15 +37,6 @@ class Step(NamedTuple):
     after: Node
     was: Node
     is_alive: Node
-
-
-class Brood(NamedTuple):
-    """One rule's newborns: `count` for each member of `parents`, with the values that it gives them."""
-
-    rule: str
-    parents: Layout
-    count: Node
-    values: Mapping[str, Node]
 
 
 class Commit:
@@ -65,7 +56,11 @@ class Commit:
             self._fields[field.scale].append(field)
         for layout in self.populations:
             next_id = graph.column(next_id_name(layout.name), INT, ONE, Bounds(0, 2**61))
-            self.columns |= {alive_name(layout.name): layout.alive, id_name(layout.name): layout.ids, next_id.attr: next_id}
+            self.columns |= {
+                alive_name(layout.name): layout.alive,
+                id_name(layout.name): layout.ids,
+                next_id.attr: next_id,
+            }
 
     def __getitem__(self, name: str) -> Node:
         return self.columns.get(name) or self._reader.named(name).node
@@ -84,7 +79,11 @@ class Commit:
         return line_up(scale.domain, select(self.free(scale), graph.const(0, INDEX), -1), 1).ranks
 
     def prefilled(
-        self, scale: Layout, fields: Iterable[str], given: Mapping[str, tuple[Node, Node]] | None = None, born: Node = FALSE
+        self,
+        scale: Layout,
+        fields: Iterable[str],
+        given: Mapping[str, tuple[Node, Node]] | None = None,
+        born: Node = FALSE,
     ) -> dict[str, Node]:
         """The ids and these fields, with what the next newborns would have in the free rows.
 
@@ -114,8 +113,15 @@ class Commit:
 
     def enter(self, cause: str, columns: Mapping[str, Node]) -> None:
         scales = {scale.name for scale in self.populations if alive_name(scale.name) in columns}
-        fields = [field for own in self._fields.values() for field in own if field.name in columns or field.scale in scales]
-        before = {field.name: (self[field.name], self.alive(self._reader.layout(field.scale))) for field in fields}
+        fields = [
+            field
+            for own in self._fields.values()
+            for field in own
+            if field.name in columns or field.scale in scales
+        ]
+        before = {
+            field.name: (self[field.name], self.alive(self._reader.layout(field.scale))) for field in fields
+        }
         self.columns |= columns
         for scale in self.populations:
             self._used[scale] = self._used[scale] | self.alive(scale)
@@ -135,7 +141,14 @@ class Commit:
     def give_birth(self, scale: Layout, broods: Sequence[Brood]) -> None:
         names = list(dict.fromkeys(name for brood in broods for name in brood.values))
         sets = [
-            (brood.parents.domain, brood.count, [graph.const(place, INDEX), *(brood.values.get(name) or self[name]._peer(0) for name in names)])
+            (
+                brood.parents.domain,
+                brood.count,
+                [
+                    graph.const(place, INDEX),
+                    *(brood.values.get(name) or self[name]._peer(0) for name in names),
+                ],
+            )
             for place, brood in enumerate(broods)
         ]
         count, (whose, *packed) = pack(sets, scale.domain)
@@ -143,11 +156,18 @@ class Commit:
         born = (turn >= 0) & (convert(turn, INT) < count)
         for name, values in zip(names, packed, strict=True):
             givers = [place for place, brood in enumerate(broods) if name in brood.values]
-            is_given = TRUE if len(givers) == len(broods) else any_of(gather(whose, turn).eq(place) for place in givers)
+            is_given = (
+                TRUE
+                if len(givers) == len(broods)
+                else any_of(gather(whose, turn).eq(place) for place in givers)
+            )
             given[name] = is_given, gather(values, turn)
         columns = self.prefilled(scale, [field.name for field in self._fields[scale.name]], given, born)
         self.need(scale, count + Reach(scale, WHOLE).count(self._used[scale]))
-        counted = {alive_name(scale.name): self.alive(scale) | born, next_id_name(scale.name): self[next_id_name(scale.name)] + count}
+        counted = {
+            alive_name(scale.name): self.alive(scale) | born,
+            next_id_name(scale.name): self[next_id_name(scale.name)] + count,
+        }
         self.enter(BIRTHS, {name: select(born, node, self[name]) for name, node in columns.items()} | counted)
 
     def _is_lost(self, field: FieldDeclaration) -> Node:
@@ -160,27 +180,25 @@ class Commit:
         pointers = [field for own in self._fields.values() for field in own if field.kind.target]
         for item in reader.catalogue.all(ScaleDeclaration):
             if item.network:
-                ends = [field for field in pointers if field.name in (f"{item.name}.source", f"{item.name}.target")]
+                ends = [
+                    field
+                    for field in pointers
+                    if field.name in (f"{item.name}.source", f"{item.name}.target")
+                ]
                 self.remove(reader.layout(item.name), any_of(map(self._is_lost, ends)))
         for field in pointers:
             scale, is_lost = reader.layout(field.scale), self._is_lost(field)
             if field.optional and is_lost is not FALSE:
                 self.enter(REMOVALS, {field.name: select(is_lost, -1, self[field.name])})
             else:
-                self.checks.append(Check(self.alive(scale) & is_lost, scale, "hanging", field.name, field.name))
+                self.checks.append(
+                    Check(self.alive(scale) & is_lost, scale, "hanging", field.name, field.name)
+                )
 
-    def forgetting(self, memory: Memory, scales: Mapping[object, Layout]) -> Memory:
+    def forgetting(self, memory: Memory, scales: Mapping[Domain, Layout]) -> Memory:
         """A row remembers only for as long as one entity has it."""
         scale = scales.get(memory.now.domain)
         if scale is None or memory.now.op == "ring":
             return memory
         fresh = memory.fresh or memory.now._peer(memory.first)
         return memory._replace(next=select(scale.alive & self.alive(scale), memory.next, fresh))
-
-
-def refuse_unborn_fields(reader: Reader, scale: str, given: Iterable[str]) -> None:
-    for field in reader.catalogue.all(FieldDeclaration):
-        has_no_first = not isinstance(field.first, Expr) and field.first.ndim > 0
-        if field.scale == scale and field.name not in given and (has_no_first or field.capacity is not None):
-            why = "started from data" if has_no_first else "has a capacity"
-            raise ModelError(f"a newborn has no value for {field.name}, which {why}. Give one: spawn({field.short_name}=...).")

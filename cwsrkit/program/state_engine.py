@@ -11,7 +11,6 @@ from typing import NamedTuple
 from cwsrkit.expr import arithmetic, bounds, graph
 from cwsrkit.expr.graph import (
     FALSE,
-    TRUE,
     Node,
     apply,
     at_least,
@@ -126,9 +125,14 @@ class Draft:
             if deed.write.action.adds:
                 self._add(deed)
 
-    def move(self, cause: str, verb: str, action: object, after: Node, where: Node = TRUE) -> None:
+    @property
+    def _is_active(self) -> Node:
+        return self.scale.alive & ~self._reader.asleep(self.scale)
+
+    def move(self, cause: str, verb: str, action: object, after: Node) -> None:
         """A change that each entity makes to its own value."""
-        own = Reach(self.scale, self.scale)
+        own, where = Reach(self.scale, self.scale), self._is_active
+        after = select(where, after, self.value)
         self.effects.append(Effect(cause, verb, action, own, where, where, where, self.value, after))
         self.value = after
 
@@ -168,7 +172,9 @@ class Draft:
             self.old * 0.5 + value * 0.5
             if value.dtype == FLOAT
             # The mean, without overflow, rounded towards the old value.
-            else (self.old & value) + ((self.old ^ value) >> 1) + select(value < self.old, (self.old ^ value) & 1, 0)
+            else (self.old & value)
+            + ((self.old ^ value) >> 1)
+            + select(value < self.old, (self.old ^ value) & 1, 0)
         )
         return select(deed.halved, halfway, value)
 
@@ -230,7 +236,7 @@ class Draft:
             else _within_step(value, self.old, max_step_of(self._reader, field))
         )
         for low, high in self.limits:
-            new = at_most(at_least(new, low), high)
+            new = select(self._is_active, at_most(at_least(new, low), high), new)
         new = clamped(new, field.range)
         is_clamped = FALSE if new is value else ~new.eq(value)
         self.checks.append(Check(self.touched & is_clamped, self.scale, "clamp", field=field.name))

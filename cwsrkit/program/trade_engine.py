@@ -9,17 +9,25 @@ from cwsrkit.expr.graph import FALSE, TICK, Node, convert, literal, select
 from cwsrkit.expr.random import Luck
 from cwsrkit.expr.types import FLOAT
 from cwsrkit.host_kernels.claims import Account, Claim, Deal, judge
+from cwsrkit.model.actions import Transfer
+from cwsrkit.model.checks import vacancies
+from cwsrkit.model.declarations import FieldDeclaration
+from cwsrkit.model.reader import Reader
 from cwsrkit.program.causality import DueClaim, Firing
 from cwsrkit.program.failures import Check
 from cwsrkit.program.state_engine import Draft, Effect, half
 
 
-def _account(draft: Draft) -> Account:
-    (low, high), dtype = draft.field.range, draft.value.dtype
-    least, most, _ = bounds.storable(dtype)
-    low = low if low is not None else least if draft.field.debt else 0
+def _account(reader: Reader, name: str, before: Callable[[str], Draft]) -> Account:
+    field = reader.catalogue.find(name, FieldDeclaration)
+    if field.kind.target:
+        domain, base = reader.layout(field.kind.target).domain, vacancies(reader, field)
+    else:
+        domain, base = reader.layout(field.scale).domain, before(name).value
+    (low, high), (least, most, _) = field.range, bounds.storable(base.dtype)
+    low = low if low is not None else least if field.debt else 0
     return Account(
-        draft.scale.domain, draft.value, literal(low, dtype), literal(most if high is None else high, dtype)
+        domain, base, literal(low, base.dtype), literal(most if high is None else high, base.dtype)
     )
 
 
@@ -27,30 +35,36 @@ class Market:
     """`before` gives a field as the rules without claims leave it. Making a Market settles the firings."""
 
     def __init__(
-        self, firings: Sequence[Firing], before: Callable[[str], Draft], halved: Mapping[str, Node]
+        self,
+        reader: Reader,
+        firings: Sequence[Firing],
+        before: Callable[[str], Draft],
+        halved: Mapping[str, Node],
     ) -> None:
         claims = [firing.claims() for firing in firings]
-        sides = [to.field for own in claims for item in own for to in (item.claim.source, item.claim.target)]
+        sides = [name for own in claims for item in own for name, _ in (item.source, item.target)]
         self.places = {name: place for place, name in enumerate(dict.fromkeys(sides))}
-        self._accounts = [_account(before(name)) for name in self.places]
+        self._accounts = [_account(reader, name, before) for name in self.places]
         deals = []
         for firing, own in zip(firings, claims, strict=True):
             rule, fired, listed = firing.rule, firing.acts, []
             for item in own:
-                amount = half(item.amount, halved.get(rule.name, FALSE))
-                source, target = self.places[item.claim.source.field], self.places[item.claim.target.field]
+                amount = half(
+                    item.amount, halved.get(rule.name, FALSE) if isinstance(item.action, Transfer) else FALSE
+                )
+                source, target = self.places[item.source[0]], self.places[item.target[0]]
                 # Such a firing fails the tick anyway. The stage must never see it.
                 fired = fired & (amount >= 0)
-                for reach in (item.source, item.target):
+                for _, reach in (item.source, item.target):
                     if reach.pointer is not None:
                         fired = (
                             fired
                             & (reach.pointer >= 0)
                             & (reach.pointer < literal(reach.groups.size, reach.pointer.dtype))
                         )
-                listed.append(Claim(amount, source, item.source.rows, target, item.target.rows))
+                listed.append(Claim(amount, source, item.source[1].rows, target, item.target[1].rows))
             luck = Luck(f"{rule.name}#turn", TICK, firing.ids).unit()
-            partial = own[0].claim.action.partial
+            partial = isinstance(own[0].action, Transfer) and own[0].action.partial
             deals.append(
                 Deal(firing.origin.members.domain, fired, luck, rule.declaration.priority, listed, partial)
             )
@@ -67,26 +81,21 @@ class Market:
 
     def standing(self, claim: DueClaim) -> tuple[Node, Node]:
         """For each claimant: what its source could still give, and its target take, once all were judged."""
-        source, target = self.places[claim.claim.source.field], self.places[claim.claim.target.field]
+        source, target = self.places[claim.source[0]], self.places[claim.target[0]]
         spare = convert(self._verdict.available[source], FLOAT) - convert(self._accounts[source].low, FLOAT)
         room = convert(self._accounts[target].high, FLOAT) - convert(self._verdict.balances[target], FLOAT)
-        return claim.source.down(spare), claim.target.down(room)
+        return claim.source[1].down(spare), claim.target[1].down(room)
 
     def enter(self, draft: Draft) -> None:
         name = draft.field.name
         place = self.places[name]
         base, balance, running = self._accounts[place].base, self._verdict.balances[place], draft.value
         for firing, item, moved in self._moves:
-            for to, reach, amount in (
-                (item.claim.source, item.source, -moved),
-                (item.claim.target, item.target, moved),
-            ):
-                if to.field == name:
+            for (account, reach), amount in ((item.source, -moved), (item.target, moved)):
+                if account == name:
                     made, after = reach.any(firing.acts), running + reach.up("add", amount)
                     outcome = firing.acts, made, made, running, after
-                    draft.effects.append(
-                        Effect(firing.rule.name, "transfer", item.claim.action, reach, *outcome)
-                    )
+                    draft.effects.append(Effect(firing.rule.name, "transfer", item.action, reach, *outcome))
                     running = after
         # The stage's own balance is the one that was held within the range, to the last bit.
         draft.touched = ~balance.eq(base) | ~self._verdict.available[place].eq(base)

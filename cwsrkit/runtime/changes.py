@@ -9,28 +9,54 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cwsrkit.errors import ModelError, suggest
+from cwsrkit.expr.graph import TRUE
 from cwsrkit.expr.random import SEED, hashed
 from cwsrkit.expr.types import INT, Array
 from cwsrkit.fields.alignment import per_entity
 from cwsrkit.model.checks import stored_data
-from cwsrkit.model.declarations import Catalogue, FieldDeclaration, ParamDeclaration, located
+from cwsrkit.model.declarations import (
+    Catalogue,
+    FieldDeclaration,
+    ParamDeclaration,
+    ScaleDeclaration,
+    located,
+)
+from cwsrkit.model.expression import Expr, place_of
 from cwsrkit.model.limits import admitted, parameter_values
+from cwsrkit.model.networks import ENDS
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.runtime.moment import Moment, carried_over, column_of
+from cwsrkit.runtime.moment import Moment, carried_over, column_of, refuse_crowding
 
 
 class Change(NamedTuple):
-    """New values for a column: for `rows`, or for all. Those that evolution makes have a `note` for its log."""
+    """New values for a column: for all, or for the entities whose ids are `rows`. A pointer's values are ids too.
+
+    Those that evolution makes have a `note` for its log.
+    """
 
     name: str
     values: Array
     rows: Array | None = None
     note: Mapping[str, Any] | None = None
 
+    def _landing(self, moment: Moment) -> tuple[Array | slice, Array]:
+        """Its rows and values. A branch may lack some of the entities that it was made for."""
+        (lowered, state), rows, values = moment, self.rows, self.values
+        field = lowered.quantities.get(self.name)
+        if rows is None or not isinstance(field, FieldDeclaration):
+            return slice(None), values
+        values = np.broadcast_to(values, rows.shape)
+        rows = lowered.reader.layout(field.scale).rows_with(rows, state)
+        found = rows >= 0
+        if field.kind.target:
+            targets = lowered.reader.layout(field.kind.target).rows_with(values, state)
+            values, found = targets, found & ((targets >= 0) | (values < 0))
+        return rows[found], values[found]
+
     def applied(self, moment: Moment) -> Moment:
         lowered, state = moment
-        column = np.array(state.column(self.name))
-        column.reshape(-1)[slice(None) if self.rows is None else self.rows] = self.values
+        column, (rows, values) = np.array(state.column(self.name)), self._landing(moment)
+        column.reshape(-1)[rows] = values
         if self.name in state.fixed:
             return Moment(lowered, state._replace(fixed={**state.fixed, self.name: column}))
         return Moment(lowered, state._replace(moving={**state.moving, self.name: column}))
@@ -71,7 +97,9 @@ def parameter_change(lowered: Lowered, name: Any, value: Any) -> Change:
         return Change(parameter.name, column_of(admitted(given, parameter.kind, parameter.range), given.size))
 
 
-def requested_change(lowered: Lowered, name: Any, value: Any, selection: Mapping[str, Any]) -> Change:
+def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[str, Any]) -> Change:
+    lowered, state = moment
+    name = place_of(name).field if isinstance(name, Expr) else name
     target = lowered.reader.source(name)
     if isinstance(target, ParamDeclaration):
         if selection:
@@ -83,5 +111,27 @@ def requested_change(lowered: Lowered, name: Any, value: Any, selection: Mapping
         if not isinstance(target, FieldDeclaration):
             raise ModelError("only stored fields and parameters can be set. Set what it is made from.")
         scale = lowered.reader.layout(target.scale)
-        rows = scale.select(selection) if selection else None
-        return Change(target.name, stored_data(lowered.reader, target, per_entity(value, scale, rows)), rows)
+        edges = lowered.catalogue.find(scale.name, ScaleDeclaration).network
+        if edges and target.short_name in ENDS and target.name not in lowered.plain.updates:
+            raise ModelError(
+                "no rule changes this network, so it is laid out once. Declare one that does, or a new network."
+            )
+        rows = (
+            scale.select(selection, state)
+            if selection or scale.alive is not TRUE or target.kind.target
+            else None
+        )
+        given = per_entity(
+            np.nan if value is None and target.kind.target else value,
+            scale,
+            rows,
+            state,
+            gaps=bool(target.kind.target),
+        )
+        values = stored_data(lowered.reader, target, given, state)
+        if target.kind.target:
+            values = np.where(values < 0, -1, lowered.reader.layout(target.kind.target).ids_at(values, state))
+        change = Change(target.name, values, None if rows is None else scale.ids_at(rows, state))
+        if target.capacity is not None:
+            refuse_crowding(change.applied(moment), target)
+        return change

@@ -10,6 +10,7 @@ from cwsrkit.expr.graph import Node
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT
 from cwsrkit.fields.layout import WHOLE, Layout, finest
+from cwsrkit.model.aggregates import roles
 from cwsrkit.model.declarations import DerivedDeclaration, InputDeclaration
 from cwsrkit.model.draws import REQUIREMENTS
 from cwsrkit.model.expression import Expr
@@ -30,17 +31,15 @@ def members_of(
     reader: Reader, state: State, aggregate: Expr, scale: Layout, row: int
 ) -> tuple[Layout, Array]:
     """The scale that an aggregate runs over, and which of its entities are in the group that `row` sees."""
-    pointer, by = reader.grouping_pointer(aggregate.attr.by), reader.value(aggregate).scale or WHOLE
-    parts = [
-        arg
-        for arg, role in zip(aggregate.args, ("", "", *aggregate.attr.options), strict=True)
-        if role != "empty"
-    ]
-    members = (
-        finest([pointer.scale if pointer else None, *(reader.value(part).scale for part in parts)]) or WHOLE
+    by, groups = reader.grouped_by(aggregate), reader.groups(aggregate)
+    parts = [arg for role, arg in roles(aggregate).items() if role != "empty"]
+    members = finest([by.scale if by else None, *(reader.value(part).scale for part in parts)]) or WHOLE
+    places = np.broadcast_to(
+        evaluate([by.at(members).node], state)[0] if by else members.rows_in(groups, state), members.size
     )
-    groups = evaluate([pointer.at(members).node], state)[0] if pointer else members.rows_in(by)
-    return members, np.broadcast_to(groups == scale.rows_in(by)[row], members.size)
+    is_own = aggregate.attr.function == "rank" or (by and by.kind.values)
+    group = places[scale.rows_in(members, state)[row]] if is_own else scale.rows_in(groups, state)[row]
+    return members, (places == group) & members.present(state)
 
 
 def _bad_member(
@@ -76,6 +75,8 @@ def _origin(reader: Reader, expr: Expr, state: State, operands: list[Any], is_fl
     ):
         members = "members with any weight" if "weights" in expr.attr.options else "members"
         return f"`{expr}` has no {members} there. Pass empty= to ck.{expr.attr.function}."
+    if expr.op == "index" and operands[-1] == -1:
+        return f"`{expr.args[1]}` is empty. Guard it with ck.where({expr.args[1]} != None, ...)."
     if expr.op == "index":
         return f"`{expr}` has no entry {operands[-1]}. Keep the index in range with ck.clip, or guard it."
     if expr.op == "interp":
@@ -94,6 +95,18 @@ def _origin(reader: Reader, expr: Expr, state: State, operands: list[Any], is_fl
     return f"`{expr}`{given} overflows 64-bit integers. Work in floats, with .astype(float)."
 
 
+def _spatial(expr: Expr) -> str:
+    if expr.op == "path":
+        return f"`{expr}` finds no way from there. Guard it, as in distance < math.inf."
+    if (
+        expr.op == "around"
+        and expr.attr.function in ("mean", "min", "max")
+        and "empty" not in expr.attr.options
+    ):
+        return f"`{expr}` has no neighbours there, or one has no value. Pass empty=, and where= to leave some out."
+    return f"`{expr}` reads a neighbour that has no usable value, or overflows. Leave it out with where=."
+
+
 def culprit(
     reader: Reader, state: State, expr: Expr, scale: Layout, row: int, strength: Value | None = None
 ) -> str:
@@ -102,6 +115,10 @@ def culprit(
         if expr.op == "name" and isinstance(source := reader.source(expr.attr), DerivedDeclaration):
             expr = source.formula
             continue
+        if expr.op in ("around", "path", "shift"):
+            return _spatial(expr)
+        if expr.op == "aggregate" and expr.attr.function == "rank":
+            return f"`{expr}` leaves this entity out, or its value is missing. Put its where= in the condition too."
         if expr.op == "aggregate":
             member = _bad_member(reader, state, expr, scale, row)
             if member is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from cwsrkit.errors import TickError
@@ -18,8 +20,14 @@ from cwsrkit.runtime.moment import Moment
 _WRONG_VALUES = {
     "amount": "would transfer {value} from {field}{where}, and an amount cannot be negative. Use ck.maximum({expr}, 0).",
     "step": "would ramp {field} by steps of {value}{where}, and a step cannot be negative. Use ck.abs({expr}).",
+    "count": "would spawn {value} of {field}{where}, and a count cannot be negative. Use ck.maximum({expr}, 0).",
     "delay": "would show after {value} ticks{where}, and the least is 1. Use ck.maximum({expr}, 1).",
 }
+
+
+def _entity(moment: Moment, check: Check, row: int) -> dict[str, Any]:
+    """A newborn has no name yet."""
+    return check.scale.entity(row, moment.state) if check.scale.present(moment.state)[row] else {}
 
 
 def _blame_field(moment: Moment, check: Check, row: int) -> tuple[Check, int]:
@@ -72,9 +80,21 @@ def _missing_value(moment: Moment, check: Check, row: int, where: str) -> str:
 
 
 def _account(moment: Moment, check: Check, row: int) -> str:
-    lowered, field, where = moment.lowered, check.field or "", describe_entity(check.scale.entity(row))
+    lowered, field, where = moment.lowered, check.field or "", describe_entity(_entity(moment, check, row))
     if check.problem == "invariant":
         return f"would be broken{where}: `{check.expr}` would not hold after this tick. Ask world.why about the rules that write to it."
+    if check.problem == "hanging":
+        target = lowered.reader.named(field).kind.target
+        advice = (
+            "Remove or move its members in the same tick"
+            if field.endswith(".parent")
+            else "Declare it with optional=True, or move it first"
+        )
+        return f"would point{where} to one of {target} that is removed. {advice}."
+    if check.problem == "first":
+        return "has no first value for a newborn. Give it one in spawn(...)."
+    if check.problem == "stored":
+        return f"gave {field} a value that is not a finite number{where}. Keep what it computes in range."
     if check.problem == "clamp":
         before, after = at_row(
             [lowered.merges[field].unclamped, lowered.merges[field].new], moment.state, row
@@ -105,14 +125,15 @@ def failure(moment: Moment) -> TickError | None:
     if found is None:
         return None
     check, row = found if found[0].cause else _blame_field(moment, *found)
-    cause = lowered.catalogue.declarations[check.cause or ""].title
+    declared = lowered.catalogue.declarations.get(check.cause or "")
+    cause = declared.title if declared else "a birth"
     message = f"at {lowered.clock.describe(state.tick)}, {cause} {_account(moment, check, row)} The world is still at tick {state.tick}."
-    return TickError(message, state.tick, check.cause, check.field, check.scale.entity(row))
+    return TickError(message, state.tick, check.cause, check.field, _entity(moment, check, row))
 
 
 def refuse_broken_start(moment: Moment) -> None:
     found = _first_broken(moment, moment.lowered.invariants) if moment.lowered.invariants else None
     if found is not None:
-        check, entity = found[0], found[0].scale.entity(found[1])
+        check, entity = found[0], found[0].scale.entity(found[1], moment.state)
         message = f"invariant {check.cause!r} is broken from the start{describe_entity(entity)}: `{check.expr}` does not hold. Change it, or the first values."
         raise TickError(message, moment.tick, check.cause, entity=entity)

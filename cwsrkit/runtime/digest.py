@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cwsrkit.fields.grid import Grid
 from cwsrkit.model.actions import AnyAction, Place
 from cwsrkit.model.declarations import Catalogue, ParamDeclaration
 from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.runtime.moment import Moment, meaningful_columns
 
 # They say how a world began, or how it is shown, and not what it will do.
-_IGNORED = ("first", "unit", "level", "tags")
+_IGNORED = ("first", "unit", "level", "tags", "has_changed")
 
 
 def _hash(*parts: Any) -> str:
@@ -44,7 +45,7 @@ def _of_model(catalogue: Catalogue) -> str:
                     place = draws.setdefault(expr, len(draws)) if expr.op == "draw" else None
                     hashes[expr] = _hash(expr.op, expr.attr, place, [hashes[arg] for arg in expr.args])
             return hashes[item]
-        if isinstance(item, AnyAction | Place):
+        if isinstance(item, AnyAction | Place | Grid):
             return [of(part) for part in vars(item).values()]
         if isinstance(item, np.ndarray | pd.Index):
             return _of_array(item)

@@ -36,7 +36,8 @@ def _scaled(objective: float, factor: float) -> float:
 def _objective(lowered: Lowered, evolution: EvolveDeclaration) -> dict[str, Node]:
     """Its total and count over the entities at which it has a value."""
     value = lowered.reader.value(evolution.objective)
-    known, everyone = ~value.fault & ~is_nan(value.node), Reach(value.scale or WHOLE, WHOLE)
+    everyone = Reach(value.scale or WHOLE, WHOLE)
+    known = ~value.fault & ~is_nan(value.node) & everyone.members.alive
     return {
         "total": everyone.up("add", select(known, convert(value.node, FLOAT), 0)),
         "count": everyone.count(known),
@@ -140,7 +141,7 @@ class Evolution:
 
     def _shadow(self, timeline: Timeline, subject: _Subject, settings: list[Change]) -> float:
         """The mean objective of the last window, had these settings held throughout. Infinite if a tick fails."""
-        tick, lowered = subject.moment.tick, subject.moment.lowered
+        tick = subject.moment.tick
         start = tick - subject.evolution.window
         known = self._starts.get(start)
         checkpoints = Checkpoints([known], 0) if known else timeline.checkpoints.until(start)
@@ -151,7 +152,7 @@ class Evolution:
         shadow = timeline.sandbox(checkpoints, changes)
         shadow.advance(start)
         recorder = Recorder(
-            lambda _: _objective(lowered, subject.evolution), range(start + 1, tick + 1), shadow.lowered
+            lambda now: _objective(now, subject.evolution), range(start + 1, tick + 1), shadow.lowered
         )
         reached = shadow.advance(tick, recorder)
         timeline.release(shadow)

@@ -2,39 +2,50 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cwsrkit.errors import ModelError
-from cwsrkit.expr.graph import postorder, spread
+from cwsrkit.errors import ModelError, TickError
+from cwsrkit.expr.graph import FALSE, Node, literal, postorder, select, spread
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.rings import shape_of
-from cwsrkit.expr.types import Array
+from cwsrkit.expr.types import ONE, Array
 from cwsrkit.fields.kinds import FLOAT, INT
-from cwsrkit.fields.layout import describe_entity
-from cwsrkit.model.checks import first_value, stored_data
+from cwsrkit.fields.layout import MOST_ENTITIES, describe_entity
+from cwsrkit.fields.population import alive_name, id_name, next_id_name
+from cwsrkit.model.checks import first_value, places_in, stored_data, vacancies
 from cwsrkit.model.declarations import (
+    NO_RANGE,
     Catalogue,
+    Declaration,
     EvolveDeclaration,
     FieldDeclaration,
     ParamDeclaration,
+    ScaleDeclaration,
+    TrackDeclaration,
     located,
 )
 from cwsrkit.model.expression import Expr
-from cwsrkit.model.memory import memory_name, owner_of
+from cwsrkit.model.layouts import with_populations
+from cwsrkit.model.memory import Need, memory_name, owner_of
 from cwsrkit.model.sources import clamped
-from cwsrkit.numpy_kernels.evaluation import evaluate
+from cwsrkit.numpy_kernels.evaluation import Evaluation, evaluate
 from cwsrkit.program.failures import unusable
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import State
+from cwsrkit.route.gates import free_memory
 from cwsrkit.runtime.culprits import culprit
 
 # Whether evolution has a change that an alarm would roll back.
 ARMED = memory_name("evolution", "armed")
+
+# What a row costs while a tick runs: copies of its columns, and the values worked out beside them.
+_COPIES, _WORKING_BYTES, _SMALL_ROWS = 8, 96, 1 << 16
 
 
 class Moment(NamedTuple):
@@ -62,64 +73,196 @@ def tuning_name(evolution: EvolveDeclaration) -> str:
 
 
 def column_of(values: Array, size: int) -> Array:
+    """One value for all, or some for the first rows. Spare rows repeat a value, which keeps them in range."""
+    if values.ndim and len(values) < size:
+        return np.pad(values, (0, size - len(values)), "edge")
     return values.reshape(()) if size == 1 else np.broadcast_to(values, size)
+
+
+def _spare_value(field: FieldDeclaration) -> Array:
+    return np.array(np.clip(0, *field.range) if field.range != NO_RANGE else 0, field.kind.dtype)
+
+
+def _seated(lowered: Lowered, field: FieldDeclaration, state: State) -> Array:
+    """Places drawn without replacement, by a Fisher-Yates shuffle that stops once everyone has one."""
+    assert isinstance(field.first, Expr)
+    scale, target = (lowered.reader.layout(name) for name in (field.scale, field.kind.target))
+    nodes = [
+        spread(places_in(lowered.reader, field), target.domain),
+        spread(lowered.reader.value(field.first.args[0]).node, scale.domain),
+    ]
+    places, luck = (np.atleast_1d(array) for array in evaluate(nodes, state))
+    rows = np.flatnonzero(scale.present(state))
+    ends = np.cumsum(np.clip(places, 0, len(rows)))
+    count, moved, seats = min(len(rows), int(ends[-1])), dict[int, int](), []
+    if count < len(rows) and not field.optional:
+        raise ModelError(
+            f"{field.title}: {len(rows):,} of {scale.name} need a place, and {target.name} has {count:,}. Make more room, or use optional=True."
+        )
+    turns = np.arange(count)
+    for turn, drawn in enumerate(
+        (turns + luck[rows[:count]] * (ends[-1] - turns)).astype(int).clip(0, ends[-1] - 1).tolist()
+    ):
+        seats.append(moved.get(drawn, drawn))
+        moved[drawn] = moved.get(turn, turn)
+    column = np.full(scale.size, -field.optional, field.kind.dtype)
+    column[rows[:count]] = np.searchsorted(ends, seats, "right")
+    return column.reshape(scale.domain.shape)
+
+
+@functools.lru_cache(256)
+def _first_values(lowered: Lowered, field: FieldDeclaration) -> Evaluation:
+    scale, value = lowered.reader.layout(field.scale), first_value(lowered.reader, field)
+    missing = unusable(value) | (value.node < 0 if field.kind.target and not field.optional else FALSE)
+    column = select(
+        missing, literal(_spare_value(field).item(), field.kind.dtype), clamped(value.node, field.range)
+    )
+    return Evaluation([spread(column, scale.domain), missing & scale.alive])
 
 
 def _first_column(lowered: Lowered, field: FieldDeclaration, state: State) -> Array:
     scale = lowered.reader.layout(field.scale)
     if not isinstance(field.first, Expr):
-        return column_of(
-            stored_data(lowered.reader, field, field.first) if field.kind.target else field.first, scale.size
-        )
-    value = first_value(lowered.reader, field)
-    column, missing = evaluate(
-        [spread(clamped(value.node, field.range), scale.domain), unusable(value)], state
-    )
+        with located(field.title):
+            values = (
+                stored_data(lowered.reader, field, field.first, state) if field.kind.target else field.first
+            )
+            if (
+                values.ndim
+                and scale.is_dynamic
+                and not np.array_equal(scale.present(state), scale.present(None))
+            ):
+                raise ModelError(
+                    f"its data is for the first of {scale.name}, which have since changed. Start it from a number or an expression."
+                )
+        return column_of(values if values.size else _spare_value(field), scale.size)
+    if field.capacity is not None and field.first.op == "random":
+        return _seated(lowered, field, state)
+    column, missing = _first_values(lowered, field)(state)
     if missing.any():
         row = int(missing.argmax())
+        cause = (
+            f"`{field.first}` points to none of {field.kind.target}."
+            if field.kind.target
+            else culprit(lowered.reader, state, field.first, scale, row)
+        )
         raise ModelError(
-            f"{field.title} has no first value{describe_entity(scale.entity(row))}: "
-            f"{culprit(lowered.reader, state, field.first, scale, row)}"
+            f"{field.title} has no first value{describe_entity(scale.entity(row, state))}: {cause}"
         )
     return column
 
 
-def completed(lowered: Lowered, known: Mapping[str, Array], tick: int = 0) -> Moment:
-    """A state in which whatever is not `known` has its first value. The seed must be known."""
+def refuse_crowding(moment: Moment, field: FieldDeclaration) -> None:
+    """For a pointer that was filled in from outside."""
+    if field.capacity is not None:
+        reader = moment.lowered.reader
+        (free,) = evaluate([vacancies(reader, field)], moment.state)
+        if (free < 0).any():
+            where = describe_entity(reader.layout(field.kind.target).entity(int(free.argmin()), moment.state))
+            raise ModelError(
+                f"{field.title} would be {-free.min()} over its capacity{where}. Spread them out, or raise capacity=."
+            )
+
+
+@functools.lru_cache(16)
+def _blank(lowered: Lowered) -> tuple[dict[str, Array], list[FieldDeclaration]]:
+    """The columns that are the same in every new world, and the fields in an order in which they can be made."""
     catalogue = lowered.catalogue
     columns = {item.name: column_of(item.value, item.value.size) for item in catalogue.all(ParamDeclaration)}
     for name, memory in lowered.memories.items():
         columns[name] = np.broadcast_to(np.array(memory.first, memory.now.dtype), shape_of(memory.now))
     for evolution in lowered.evolutions:
         columns |= {tuning_name(evolution): np.array(Tuning(evolution.step), float), ARMED: np.array(False)}
-    columns |= known
-    fields = [field for field in catalogue.all(FieldDeclaration) if field.name not in known]
-    for item in postorder(fields, lambda item: [catalogue.declarations[name] for name in item.rests_on()]):  # type: ignore[misc]
-        if isinstance(item, FieldDeclaration) and item.name not in known:
-            columns[item.name] = _first_column(lowered, item, State(tick, {}, columns))
-    return Moment(lowered, State(tick, {name: columns.pop(name) for name in lowered.plain.updates}, columns))
+    for scale in lowered.commit.populations:
+        counted = {
+            id_name(scale.name): np.arange(scale.size),
+            next_id_name(scale.name): np.array(len(scale.known_labels())),
+        }
+        columns |= counted | {alive_name(scale.name): scale.present(None)}
+    # A value that is read across scales rests on where entities lie.
+    fields: list[Declaration] = sorted(
+        catalogue.all(FieldDeclaration), key=lambda field: not field.name.endswith(".parent")
+    )
+    ordered = postorder(
+        fields, lambda item: [catalogue.declarations[name] for name in sorted(item.rests_on())]
+    )
+    return columns, [item for item in ordered if isinstance(item, FieldDeclaration)]
 
 
-def grown(moment: Moment) -> Moment | None:
-    """The same moment with room for what its next tick queues, if it lacks that."""
+def completed(lowered: Lowered, known: Mapping[str, Array], tick: int = 0) -> Moment:
+    """A state in which whatever is not `known` has its first value. The seed must be known."""
+    blank, fields = _blank(lowered)
+    columns, fresh = {**blank, **known}, [field for field in fields if field.name not in known]
+    for field in fresh:
+        columns[field.name] = _first_column(lowered, field, State(tick, {}, columns))
+    moment = Moment(
+        lowered, State(tick, {name: columns.pop(name) for name in lowered.plain.updates}, columns)
+    )
+    if larger := grown(moment, list(lowered.reader.needs.values())):
+        return completed(larger.lowered, {name: larger.state.column(name) for name in known}, tick)
+    for field in fresh:
+        if not isinstance(field.first, Expr) or field.first.op != "random":
+            refuse_crowding(moment, field)
+    return moment
+
+
+def _widened(values: Array, shape: tuple[int, ...], is_field: bool) -> Array:
+    if values.shape == shape:
+        return values
+    return np.pad(
+        values,
+        [(0, new - old) for old, new in zip(values.shape, shape, strict=True)],
+        "edge" if is_field else "constant",
+    )
+
+
+def grown(
+    moment: Moment, needs: Sequence[Need], free_bytes: Callable[[], int] = free_memory
+) -> Moment | None:
+    """The same moment with more room, if one of these needs is not met."""
     lowered, state = moment
-    needs = evaluate([queue.needed for queue in lowered.queues], state)
-    full = {
-        queue: max(int(need), 2 * queue.capacity)
-        for queue, need in zip(lowered.queues, needs, strict=True)
-        if need > queue.capacity
-    }
-    if not full:
+    if not needs:
         return None
-    moving = dict(state.moving)
-    for queue, capacity in full.items():
-        moving |= {name: np.pad(moving[name], (0, capacity - queue.capacity)) for name in queue.columns}
-    capacities = lowered.capacities | {queue.owner: capacity for queue, capacity in full.items()}
-    return Moment(lowered.reading.lowered(capacities), state._replace(moving=moving))
+    wanted = [
+        (need, int(rows))
+        for need, rows in zip(needs, evaluate([need.rows for need in needs], state), strict=True)
+        if rows > need.capacity
+    ]
+    if not wanted:
+        return None
+    capacities = dict(lowered.capacities)
+    for need, rows in wanted:
+        # Powers of two, so that worlds which grow differently still share their kernels.
+        capacities[need.owner] = room = max(
+            min(1 << (rows * 5 // 4).bit_length(), MOST_ENTITIES), capacities.get(need.owner, 0)
+        )
+        row_bytes = sum(
+            node.dtype.itemsize for node in lowered.plain.updates.values() if node.domain.name == need.owner
+        )
+        if rows > MOST_ENTITIES or (
+            room > _SMALL_ROWS and room * (row_bytes * _COPIES + _WORKING_BYTES) > free_bytes()
+        ):
+            raise TickError(
+                f"at {lowered.clock.describe(state.tick)}, {need.owner} would grow to {rows:,} rows, and there is no "
+                f"memory for that. Limit what makes it grow. The world is still at tick {state.tick}.",
+                state.tick,
+            )
+    larger, columns = lower(lowered.catalogue, capacities), {**state.fixed, **state.moving}
+    shapes = {name: shape_of(node) for name, node in larger.plain.updates.items()}
+    shapes |= {
+        item.name: larger.reader.layout(item.scale).domain.shape
+        for item in larger.catalogue.all(FieldDeclaration)
+    }
+    columns |= {
+        name: _widened(columns[name], shape, name in larger.quantities) for name, shape in shapes.items()
+    }
+    return Moment(
+        larger, State(state.tick, {name: columns.pop(name) for name in larger.plain.updates}, columns)
+    )
 
 
 def meaningful_columns(moment: Moment) -> dict[str, Array]:
-    """Every column, without the room that a queue does not use, and with a ring's spent slot cleared."""
+    """Every column, without the room that nothing uses, and with a ring's spent slot cleared."""
     lowered, state = moment
     columns = {**state.fixed, **state.moving}
     for queue in lowered.queues:
@@ -128,22 +271,62 @@ def meaningful_columns(moment: Moment) -> dict[str, Array]:
         if memory.now.op == "ring":
             columns[name] = np.array(columns[name])
             columns[name][state.tick % memory.now.attr.slots] = 0
+    for scale in lowered.turning.values():
+        rows = np.flatnonzero(scale.present(state))
+        owned = [name for name, node in lowered.plain.updates.items() if node.domain == scale.domain]
+        owned += [item.name for item in lowered.catalogue.all(FieldDeclaration) if item.scale == scale.name]
+        # Rows decide the order in which floats are summed.
+        columns |= {name: columns[name][..., rows] for name in owned} | (
+            {alive_name(scale.name): rows} if scale.is_dynamic else {}
+        )
+        for track in lowered.catalogue.all(TrackDeclaration):
+            trend = lowered.reader.trend(track.name)
+            if trend.scale is scale:
+                columns[trend.memories[0].name] = trend.remembered(state, rows, state.tick)
     return columns
 
 
-def _kept_field(old: Moment, new: Lowered, field: FieldDeclaration, before: FieldDeclaration) -> Array:
-    labels = [lowered.reader.layout(field.scale).labels for lowered in (old.lowered, new)]
-    if labels[0] is not labels[1] and (labels[0] is None or not labels[0].equals(labels[1])):
-        raise ModelError(
-            f"{field.scale} now has other entities, so its state cannot be kept. Make a new World."
+def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
+    kept: dict[str, Array] = {}
+    for declared in new.catalogue.all(ScaleDeclaration):
+        if not isinstance(old.lowered.catalogue.declarations.get(declared.name), ScaleDeclaration):
+            continue
+        before, scale = (lowered.reader.layout(declared.name) for lowered in (old.lowered, new))
+        is_same = before.known_labels().equals(scale.known_labels()) and (
+            scale.is_dynamic or before.shape == scale.shape
         )
-    values = old.state.column(field.name)
-    if field.kind == before.kind and field.range == before.range and not field.kind.target:
-        return values
-    values = old.lowered.reader.shown(before.kind, values)
-    if before.kind in (INT, FLOAT) and field.kind in (INT, FLOAT):
-        values = np.asarray(np.clip(values, *field.range))
-    return stored_data(new.reader, field, values)
+        if not is_same and any(
+            field.scale == scale.name for field in old.lowered.catalogue.all(FieldDeclaration)
+        ):
+            raise ModelError(
+                f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."
+            )
+        if before.is_dynamic and is_same:
+            names = alive_name(scale.name), id_name(scale.name), next_id_name(scale.name)
+            kept |= {name: old.state.column(name) for name in names}
+    return kept
+
+
+def _kept_field(old: Moment, new: Lowered, field: FieldDeclaration, before: FieldDeclaration) -> Array:
+    values, shape = old.state.column(field.name), new.reader.layout(field.scale).domain.shape
+    if before.kind.target and (
+        field.kind != before.kind or (before.optional and not field.optional and (values < 0).any())
+    ):
+        raise ModelError(
+            f"it held {before.kind.plural}, which do not fit it now. Give the new field another name."
+        )
+    if field.kind != before.kind or field.range != before.range:
+        values = before.kind.shown(values)
+        if before.kind in (INT, FLOAT) and field.kind in (INT, FLOAT):
+            values = np.asarray(np.clip(values, *field.range))
+        values = stored_data(new.reader, field, values)
+    return values if values.shape == shape else column_of(values.reshape(-1), shape[0])
+
+
+def _has_more_rows(old: Node, new: Node, lowered: Lowered) -> bool:
+    """Whether a column is as it was, but for the spare rows of a scale that has begun to gain and lose entities."""
+    is_spare = new.domain in lowered.turning and old.domain not in (new.domain, ONE)
+    return shape_of(old)[: -1 if is_spare else None] == shape_of(new)[: -1 if is_spare else None]
 
 
 def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
@@ -158,6 +341,10 @@ def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
         values = {name: old.state.column(name) for name, _, _ in columns}
         if now.get(owner) == columns:
             kept |= values
+        elif {column[:2] for column in columns} == {column[:2] for column in now.get(owner, ())} and all(
+            _has_more_rows(old.lowered.memories[name].now, new.memories[name].now, new) for name in values
+        ):
+            kept |= {name: _widened(values[name], shape_of(new.memories[name].now), False) for name in values}
         elif (
             warn
             and owner in now
@@ -175,8 +362,10 @@ def carried_over(old: Moment, catalogue: Catalogue, warn: bool = False) -> Momen
         raise ModelError(
             "the edited model has another dt or start, so the state cannot be kept. Make a new World."
         )
-    new, fixed = lower(catalogue, old.lowered.capacities), old.state.fixed
-    known = {SEED.attr: fixed[SEED.attr], **_kept_memories(old, new, warn)}
+    catalogue = with_populations(catalogue, old.lowered.catalogue.populations)
+    rooms = {scale.name: scale.size for scale in old.lowered.commit.populations}
+    new, fixed = lower(catalogue, old.lowered.capacities | rooms), old.state.fixed
+    known = {SEED.attr: fixed[SEED.attr], **_kept_populations(old, new), **_kept_memories(old, new, warn)}
     for name, item in catalogue.declarations.items():
         before = old.lowered.catalogue.declarations.get(name)
         if isinstance(item, FieldDeclaration) and isinstance(before, FieldDeclaration):

@@ -57,11 +57,7 @@ class Recorder:
 
     def follow(self, moment: Moment) -> None:
         if moment.lowered is not self._lowered:
-            asked = self._ask(moment.lowered)
-            if moment.lowered.reading is self._lowered.reading and asked == self._asked:
-                self._lowered = moment.lowered
-            else:
-                self._open(moment.lowered, self._close(moment.tick), asked)
+            self._open(moment.lowered, self._close(moment.tick), self._ask(moment.lowered))
 
     def records(self, tick: int) -> Records:
         """Where the rows of a batch that starts at `tick` go."""

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
-from cwsrkit.expr.graph import FALSE, Node, select, spread
+from cwsrkit.errors import ModelError
+from cwsrkit.expr.graph import FALSE, Node, gather, select, spread
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT, Kind
-from cwsrkit.fields.labelled import ScaleTree, scale_dataset, tick_coordinates
+from cwsrkit.fields.labelled import ScaleTree, by_entity, scale_dataset, tick_coordinates, with_gaps
 from cwsrkit.model.declarations import Quantity, ScaleDeclaration
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.route import gates
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import Probes, Segment, recorded_bytes
 
@@ -26,50 +28,78 @@ MICRO_RECORD_BYTES = 16_000_000
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 
-def probes_of(value: Value) -> list[Node]:
+def probes_of(reader: Reader, value: Value) -> list[Node]:
     """The nodes from which `shown` makes a value: itself, and where it is missing if it has no NaN."""
+    node = value.node
+    if value.kind.target:
+        target = reader.layout(value.kind.target)
+        node = select(node < 0, -1, gather(target.ids, node)) if target.is_dynamic else node
+        return [select(value.fault, -1, node)]
     if value.fault is FALSE or value.kind is FLOAT:
-        return [select(value.fault, math.nan, value.node) if value.kind is FLOAT else value.node]
-    return [value.node, value.fault]
+        return [select(value.fault, math.nan, node) if value.kind is FLOAT else node]
+    return [node, value.fault]
 
 
 def shown(reader: Reader, kind: Kind, values: Array, missing: Array | None = None) -> Array:
     if missing is None or not missing.any():
         return reader.shown(kind, values)
     known = reader.shown(kind, np.where(missing, 0, values))
-    return np.where(missing, np.nan, known.astype(float if known.dtype.kind in "biuf" else object))
+    return np.where(missing, np.nan, known.astype(with_gaps(known)))
+
+
+def labelled_columns(
+    reader: Reader, ids: Array | None, kinds: Sequence[Kind], probed: Sequence[Sequence[Array]]
+) -> tuple[Array | None, list[Array]]:
+    """What probes found, as users know it. With `ids`, it has a column for each entity that was ever there."""
+    if ids is None:
+        return None, [shown(reader, kind, *found) for kind, found in zip(kinds, probed, strict=True)]
+    # A spare row must not turn a whole column into floats, so it takes the place of a row that is in use.
+    flat, first = ids.reshape(-1) >= 0, int((ids >= 0).argmax()) if ids.size else 0
+    filled = [
+        [np.where(flat.reshape(ids.shape), array, array.flat[first] if array.size else 0) for array in found]
+        for found in probed
+    ]
+    return by_entity(ids, [shown(reader, kind, *found) for kind, found in zip(kinds, filled, strict=True)])
 
 
 def field_probes(lowered: Lowered, names: Iterable[str]) -> dict[tuple[str, int], Node]:
-    """Of those fields that this model has."""
-    reader = lowered.reader
-    return {
-        (name, place): spread(node, reader.layout(lowered.quantities[name].scale).domain)
-        for name in names
-        if name in lowered.quantities
-        for place, node in enumerate(probes_of(reader.named(name)))
-    }
+    """Of those fields that this model has. A scale whose entities come and go has their ids under its own name."""
+    reader, probes = lowered.reader, dict[tuple[str, int], Node]()
+    for name in names:
+        if name in lowered.quantities:
+            scale = reader.layout(lowered.quantities[name].scale)
+            probes |= {
+                (name, place): spread(node, scale.domain)
+                for place, node in enumerate(probes_of(reader, reader.named(name)))
+            }
+            probes |= {(scale.name, 0): select(scale.alive, scale.ids, -1)} if scale.is_dynamic else {}
+    return probes
 
 
-def chosen_fields(lowered: Lowered, record: Any, ticks: range) -> tuple[Probes, list[str]]:
-    """What a run records, and the fields that it leaves out unasked. A scale stands for its fields."""
+def _micro_fields(lowered: Lowered) -> list[str]:
+    return [
+        name
+        for name, item in lowered.quantities.items()
+        if lowered.reader.layout(item.scale).level == "micro"
+    ]
+
+
+def chosen_fields(lowered: Lowered, record: Any, ticks: range) -> Probes:
+    """What a run records. A scale stands for its fields."""
     quantities = lowered.quantities
     if record is None:
-        micro = [
-            name for name, item in quantities.items() if lowered.reader.layout(item.scale).level == "micro"
-        ]
-        fits = recorded_bytes(field_probes(lowered, micro).values(), ticks) <= MICRO_RECORD_BYTES
 
         def everything(now: Lowered) -> Mapping[Any, Node]:
-            levels = {name: now.reader.layout(item.scale).level for name, item in now.quantities.items()}
-            return field_probes(now, [name for name, level in levels.items() if fits or level != "micro"])
+            micro = _micro_fields(now)
+            fits = recorded_bytes(field_probes(now, micro).values(), ticks) <= MICRO_RECORD_BYTES
+            return field_probes(now, [name for name in now.quantities if fits or name not in micro])
 
-        return everything, [] if fits else micro
+        return everything
     chosen: list[str] = []
     for name in record if isinstance(record, list | tuple | set) else [record]:
         found = lowered.catalogue.find(name, Quantity, ScaleDeclaration, noun="field or scale")
         chosen += [item.name for item in quantities.values() if found.name in (item.name, item.scale)]
-    return lambda now: field_probes(now, chosen), []
+    return lambda now: field_probes(now, chosen)
 
 
 def attributes(quantity: Quantity) -> dict[str, Any]:
@@ -77,22 +107,48 @@ def attributes(quantity: Quantity) -> dict[str, Any]:
 
 
 def _datasets(lowered: Lowered, values: Mapping[Any, Array], ticks: range | int) -> dict[str, xr.Dataset]:
-    scales: dict[str, dict[str, tuple[Array, Mapping[str, Any]]]] = defaultdict(dict)
-    used: set[int] = set()
+    reader, scales = lowered.reader, defaultdict[str, list[Quantity]](list)
     for name, quantity in lowered.quantities.items():
-        if (name, 0) not in values:
-            continue
-        array = shown(lowered.reader, lowered.reader.named(name).kind, values[name, 0], values.get((name, 1)))
-        if isinstance(ticks, int):
-            array = array.view()
-            array.flags.writeable = False
-        elif id(array.base) in used:
-            # Two fields that are always equal share one record.
-            array = array.copy()
-        used.add(id(values[name, 0].base))
-        scales[quantity.scale][quantity.short_name] = array, attributes(quantity)
-    when = tick_coordinates(lowered.clock, ticks) if scales else xr.Coordinates()
-    return {name: scale_dataset(lowered.reader.layout(name), when, fields) for name, fields in scales.items()}
+        if (name, 0) in values:
+            scales[quantity.scale].append(quantity)
+    when = tick_coordinates(lowered.clock, ticks) if scales else None
+    datasets, used = {}, set()
+    for scale, quantities in scales.items():
+        probed = [
+            [values[item.name, place] for place in (0, 1) if (item.name, place) in values]
+            for item in quantities
+        ]
+        ids, arrays = labelled_columns(
+            reader, values.get((scale, 0)), [reader.named(item.name).kind for item in quantities], probed
+        )
+        fields = {}
+        for quantity, array in zip(quantities, arrays, strict=True):
+            if isinstance(ticks, int):
+                array = array.view()
+                array.flags.writeable = False
+            elif array.base is not None and id(array.base) in used:
+                # Two fields that are always equal share one record.
+                array = array.copy()
+            used.add(id(array.base))
+            fields[quantity.short_name] = array, attributes(quantity)
+        assert when is not None
+        datasets[scale] = scale_dataset(reader.layout(scale), when, fields, ids)
+    return datasets
+
+
+def _padded_bytes(segments: Sequence[Segment], names: Iterable[str]) -> int:
+    """What these fields take once there is a column for every entity that was ever there."""
+    ticks, total = sum(len(segment.ticks) for segment in segments), 0
+    for scale, count in Counter(name.partition(".")[0] for name in names).items():
+        found = [
+            ids for segment in segments if (ids := segment.values.get((scale, 0))) is not None and ids.size
+        ]
+        total += (
+            8 * count * ticks * len(np.unique(np.concatenate([ids.reshape(-1) for ids in found])))
+            if found
+            else 0
+        )
+    return total
 
 
 def joined(parts: Sequence[Labelled], missing: Any = np.nan) -> Labelled:
@@ -114,10 +170,39 @@ def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
     return _tree(_datasets(moment.lowered, values, moment.tick), attrs)
 
 
-def record_tree(
-    segments: Sequence[Segment], attrs: Mapping[str, Any], left_out: Sequence[str]
-) -> xr.DataTree:
-    """One Dataset for each scale that has something to show."""
+def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool) -> xr.DataTree:
+    """One Dataset for each scale that has something to show. By default, micro fields are shown whole or not at all."""
+    micro = dict.fromkeys(
+        name for segment in segments for name in _micro_fields(segment.lowered) if is_default
+    )
+    is_cut = (
+        any(
+            (name, 0) not in segment.values for segment in segments for name in _micro_fields(segment.lowered)
+        )
+        if micro
+        else False
+    )
+    left_out = list(micro) if is_cut or _padded_bytes(segments, micro) > MICRO_RECORD_BYTES else []
+    segments = [
+        segment._replace(
+            values={key: found for key, found in segment.values.items() if key[0] not in left_out}
+        )
+        for segment in segments
+    ]
+    refusal = (
+        gates.memory(needed, gates.free_memory())
+        if (
+            needed := _padded_bytes(
+                segments, {key[0] for segment in segments for key in segment.values if "." in key[0]}
+            )
+        )
+        > MICRO_RECORD_BYTES
+        else None
+    )
+    if refusal:
+        raise ModelError(
+            f"the run is done, but a record with every entity that ever lived is refused by the {refusal}. Ask world.history for fewer ticks."
+        )
     if left_out:
         note = f"Large micro fields were not recorded. Get them with world.history({left_out[0]!r})."
         attrs = {**attrs, "left_out": list(left_out), "note": note}

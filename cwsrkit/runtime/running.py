@@ -134,7 +134,7 @@ def run(
         raise ModelError(f"a world can run for at most 2**53 ticks, and {ticks:,} were asked for.")
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
-    probes, left_out = results.chosen_fields(lowered, record, span)
+    probes = results.chosen_fields(lowered, record, span)
     recorder = timeline.recorder(probes, span, lowered)
     condition = _Until(until) if isinstance(until, Expr) else None
     if condition:
@@ -147,7 +147,7 @@ def run(
         return bool(callback and callback())
 
     def result() -> xr.DataTree:
-        return results.record_tree(recorder.finish(timeline.now), attrs, left_out)
+        return results.record_tree(recorder.finish(timeline.now), attrs, record is None)
 
     try:
         stop = condition.stop if condition else None

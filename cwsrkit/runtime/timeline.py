@@ -75,11 +75,16 @@ class Timeline:
     def _with_changes(self, moment: Moment) -> Moment:
         if self.changes and moment.tick <= self.changes[-1][0]:
             for _, change in self.changes_between(moment.tick, moment.tick):
-                moment = change.applied(moment)
+                moment = self._with_room(change.applied(moment))
         return moment
 
+    def _with_room(self, moment: Moment) -> Moment:
+        """Derived fields rest on the lists of near pairs, so those must fit in any state that can be read."""
+        needs = moment.lowered.reader.needs
+        return (grown(moment, list(needs.values()), self.router.memory) if needs else None) or moment
+
     def commit(self, state: State, seconds: float) -> None:
-        moment, tick = Moment(self.now.lowered, state), state.tick
+        moment, tick = self._with_room(Moment(self.now.lowered, state)), state.tick
         # After an interrupt, evolution's changes at this tick may be in the log already.
         if (
             self.tuner
@@ -94,7 +99,7 @@ class Timeline:
 
     def _make_way(self) -> bool:
         """Deal with what held a tick back, unless that is a check or the caller's own `stop`."""
-        larger = grown(self.now) if self.lowered.queues else None
+        larger = grown(self.now, self.lowered.needs, self.router.memory)
         made = self.tuner.react(self, self.now, False) if self.tuner and self.lowered.evolutions else []
         self.now = larger or self.now
         self._log(made)
@@ -140,7 +145,7 @@ class Timeline:
     def _log(self, changes: Sequence[Change | Update], result: Moment | None = None) -> None:
         moment = result or self.now
         for change in () if result else changes:
-            moment = change.applied(moment)
+            moment = self._with_room(change.applied(moment))
         place = bisect.bisect_right(self.changes, moment.tick, key=_tick)
         self.changes[place:place], self.now = [(moment.tick, change) for change in changes], moment
 
@@ -149,7 +154,7 @@ class Timeline:
         with self._door, self._batch:
             lowered, tick = self.lowered, self.now.tick
             names = {SEED.attr, *(item.name for item in lowered.catalogue.all(ParamDeclaration))}
-            if tick == 0 and lowered.reading is self.checkpoints.moments[0].lowered.reading:
+            if tick == 0 and lowered.catalogue is self.checkpoints.moments[0].lowered.catalogue:
                 self._restart(
                     {change.name: change.values for change in changes if change.name in names}, names
                 )
@@ -167,7 +172,7 @@ class Timeline:
             return
         lowered, state = self.checkpoints.moments[0]
         if lowered.read_at_first.isdisjoint(settings):
-            origin = Moment(lowered, state._replace(fixed={**state.fixed, **settings}))
+            origin = self._with_room(Moment(lowered, state._replace(fixed={**state.fixed, **settings})))
         else:
             origin = completed(lowered, {name: state.fixed[name] for name in names} | settings)
         refuse_broken_start(origin)
