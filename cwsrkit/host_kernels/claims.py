@@ -26,6 +26,7 @@ _AMOUNT, _SOURCE, _SOURCE_ROWS, _TARGET, _TARGET_ROWS, _CLAIM_WORDS = range(6)
 # The bits of an account's demand at one entity.
 _CLAIMED, _SHARED, _SHORT = 1, 2, 4
 _CONTESTED = _CLAIMED | _SHARED | _SHORT
+_MOST = 2**63 - 1
 
 
 def _output(arrays: Any, plan: Any, word: int, dtype: Any) -> Any:
@@ -41,6 +42,15 @@ def _open(arrays: Any, plan: Any) -> None:
             balance[row] = base[row]
         for row in range(len(base)):
             available[row] = base[row]
+
+
+# Compiled code may assume that integers never wrap, so these look before they add.
+def _can_give(has: Any, amount: Any, low: Any, is_float: int) -> bool:
+    return (is_float != 0 or has >= amount - _MOST - 1) and has - amount >= low
+
+
+def _can_take(holds: Any, amount: Any, high: Any, is_float: int) -> bool:
+    return (is_float != 0 or holds <= _MOST - amount) and holds + amount <= high
 
 
 def _note(demand: Any, row: int, enough: bool) -> None:
@@ -68,18 +78,22 @@ def _survey(arrays: Any, plan: Any, deal: int, claim: int, dtype: Any) -> None:
         _output(arrays, plan, source + _DEMAND, np.int8),
         _output(arrays, plan, target + _DEMAND, np.int8),
     )
+    is_float = plan[source + _IS_FLOAT]
     for row in range(len(hopeful)):
         if hopeful[row]:
             amount, giver, taker = amounts[row], givers[row], takers[row]
             # What is available only falls, so a claim that the whole of it cannot meet needs no turn.
-            if amount > 0 and (base[giver] <= low if is_partial else base[giver] - amount < low):
+            if amount > 0 and (base[giver] <= low if is_partial else not _can_give(base[giver], amount, low, is_float)):
                 hopeful[row] = 0
                 continue
-            # The second half of each test catches an integer that has wrapped.
-            left, full = available[giver] - amount, balance[taker] + amount
-            _note(asked, giver, low <= left <= available[giver])
-            _note(offered, taker, high >= full >= balance[taker])
-            available[giver], balance[taker] = left, full
+            can_give = _can_give(available[giver], amount, low, is_float)
+            can_take = _can_take(balance[taker], amount, high, is_float)
+            _note(asked, giver, can_give)
+            _note(offered, taker, can_take)
+            if can_give:
+                available[giver] -= amount
+            if can_take:
+                balance[taker] += amount
 
 
 def _is_contested(arrays: Any, plan: Any, deal: int, row: int) -> bool:
@@ -107,7 +121,8 @@ def _move(arrays: Any, plan: Any, deal: int, claim: int, row: int, dtype: Any) -
         _output(arrays, plan, target + _BALANCE, dtype),
     )
     has, holds = available[giver], takes[taker]
-    can_give, can_take = low <= has - amount <= has, high >= holds + amount >= holds
+    is_float = plan[source + _IS_FLOAT]
+    can_give, can_take = _can_give(has, amount, low, is_float), _can_take(holds, amount, high, is_float)
     if plan[deal + _MOVED] >= 0:
         if has <= low or holds >= high:
             return False
