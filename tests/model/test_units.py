@@ -145,7 +145,7 @@ def test_first_values_and_conditions_are_checked():
     with refused("field 'site.a': it is given a first value"):
         site.check("site.a", first=b)
     with refused("rule 'rule': `site.a > site.b` compares"):
-        site.check("rule", condition=a > b, actions=(object(),))
+        site.check("rule", condition=a > b)
 
 
 @pytest.mark.parametrize("verb", ["set", "add"])
