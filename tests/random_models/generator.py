@@ -55,28 +55,30 @@ def named(item):
     return Term("name", item.kind, options={"name": item.name})
 
 
-def generate(seed, sizes=ALL_SIZES):
-    return Generator(seed, sizes[seed % len(sizes)]).recipe
-
-
 class Generator:
     """In a `daring` model some operations go unguarded and some numbers are extreme, so ticks can fail."""
+
+    LENGTHS = (4, 7)
+    DARING = (0, 0, 0.05, 0.2)
 
     def __init__(self, seed, size):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        self.daring = self.pick([0, 0, 0.05, 0.2])
+        self.daring = self.pick(self.DARING)
         self.draws = []
         # The first state must exist, so first values take no risks.
         self.careful = False
         start = self.pick([None, datetime.datetime(2012, 2, 26), datetime.datetime(1999, 12, 29, 18)])
-        self.recipe = Recipe(seed, self.pick([4, 7]), self.pick([1.0, 0.25, 3.0]), start)
+        self.recipe = Recipe(seed, self.pick(self.LENGTHS), self.pick([1.0, 0.25, 3.0]), start)
         self.add_scales(size)
         for kind in ("float", "int", "bool"):
             self.recipe.params[f"{kind}_param"] = Param(f"{kind}_param", kind, self.number(kind))
         for scale in self.recipe.scales:
             for kind in ["float", *self.random.sample(KINDS, 3 if scale == "people" else 1)]:
                 self.add_field(scale, kind)
+        self.add_behaviour()
+
+    def add_behaviour(self):
         for add in [self.add_input, self.add_derived] * 2 + [self.add_rule] * self.pick([2, 4, 6]):
             add(self.pick([*self.recipe.scales, "people", "people"]))
 
@@ -122,6 +124,7 @@ class Generator:
         name = f"{scale}.{kind}{len(self.recipe.quantities)}"
         reference = self.pick([None, 0.5, 0.3]) if kind in EXTREMES else None
         self.recipe.quantities[name] = Quantity(role, name, kind, source, reference=reference, **options)
+        return self.recipe.quantities[name]
 
     def add_field(self, scale, kind):
         limits = self.limits(kind)

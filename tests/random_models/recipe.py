@@ -13,7 +13,7 @@ TOP = "country"
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`kind` is "float", "int", "bool" or "category". `options` holds what is not an operand."""
+    """`kind` is "float", "int", "bool", "category" or "pointer". `options` holds what is not an operand."""
 
     op: str
     kind: str
@@ -55,21 +55,34 @@ class Quantity:
     range: tuple[Any, Any] = (None, None)
     reference: float | None = None
     max_step: Any = None
+    target: str | None = None
 
     @property
     def scale(self):
         return self.name.partition(".")[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Action:
     verb: str
     field: str
     value: Term
     per: str | None = None
+    via: str | None = None
+    step: Term | None = None
 
 
 @dataclass(frozen=True)
+class Transfer:
+    """`source` and `target` are each a field, and the pointer that leads to it or None."""
+
+    amount: Term
+    source: tuple[str, str | None]
+    target: tuple[str, str | None]
+    partial: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
     name: str
     scale: str
@@ -77,6 +90,48 @@ class Rule:
     actions: tuple[Action, ...]
     priority: int = 0
     threshold: float | None = None
+    otherwise: tuple[Action, ...] = ()
+    transfers: tuple[Transfer, ...] = ()
+    emits: tuple[str, ...] = ()
+    cancels: tuple[str, ...] = ()
+    after: Term | None = None
+    overlap: bool | None = None
+    cancellable: bool = True
+    every: int = 1
+    rising: bool = False
+    cooldown: int = 0
+
+
+@dataclass(frozen=True)
+class Constraint:
+    mode: str
+    targets: tuple[str, ...]
+    sources: tuple[str, ...]
+    strength: float
+
+
+@dataclass(frozen=True)
+class Track:
+    name: str
+    scale: str
+    value: Term
+    window: int
+
+
+@dataclass(frozen=True)
+class Watch:
+    """With a `strategy` it converges, and its value reads only the stored field `upstream`."""
+
+    name: str
+    scale: str
+    value: Term
+    target: Term
+    size: float | None
+    tolerance: float
+    decay: float
+    strategy: str | None = None
+    upstream: str | None = None
+    safe: tuple[Action, ...] = ()
 
 
 @dataclass
@@ -89,6 +144,11 @@ class Recipe:
     params: dict[str, Param] = field(default_factory=dict)
     quantities: dict[str, Quantity] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
+    arrays: dict[str, list[float]] = field(default_factory=dict)
+    constraints: list[Constraint] = field(default_factory=list)
+    tracks: dict[str, Track] = field(default_factory=dict)
+    watches: dict[str, Watch] = field(default_factory=dict)
+    invariants: list[tuple[str, Term]] = field(default_factory=list)
 
     def lineage(self, scale):
         """A scale and those that it lies within, finest first."""

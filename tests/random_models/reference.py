@@ -1,4 +1,4 @@
-"""What a model means, in plain Python, one entity at a time. It imports nothing from the kit.
+"""What values and conditions mean, in plain Python, one entity at a time. It imports nothing from the kit.
 
 A state maps each stored field's name to a list. An entity is a pair of a scale's name and an id.
 """
@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import datetime
 import math
+from fractions import Fraction
+from typing import NamedTuple
 
 from tests.random_models import luck
 from tests.random_models.generator import AGGREGATES, DRAWS
@@ -14,6 +16,20 @@ from tests.random_models.plain_maths import COMPARISONS, Maths, stored, unknown
 from tests.random_models.recipe import TOP, Term
 
 GATE = None
+STRATEGIES = ("observe", "local", "global", "protect")
+
+
+class Past(NamedTuple):
+    """What earlier ticks left besides the fields. Most keys are a name and an entity."""
+
+    points: dict = {}
+    intensities: dict = {}
+    streaks: dict = {}
+    held: dict = {}
+    fired_at: dict = {}
+    ramps: dict = {}
+    pending: tuple = ()
+    events: tuple = ()
 
 
 class TickFails(Exception):
@@ -30,8 +46,8 @@ def clamp(x, low, high):
 class Snapshot:
     """Everything that can be read from one committed state."""
 
-    def __init__(self, recipe, tick, state, variant=0):
-        self.recipe, self.tick, self.state = recipe, tick, state
+    def __init__(self, recipe, tick, state, variant=0, past=None):
+        self.recipe, self.tick, self.state, self.past = recipe, tick, state, past or Past()
         self.maths = Maths(variant)
         self._known = {}
 
@@ -48,6 +64,22 @@ class Snapshot:
 
     def members(self, group, scale):
         return [entity for entity in self.entities(scale) if self.holder(entity, group[0]) == group]
+
+    def related(self, a, b):
+        """Whether one of two entities lies within the other."""
+        return any(
+            y[0] in self.recipe.lineage(x[0]) and self.holder(x, y[0]) == y for x, y in [(a, b), (b, a)]
+        )
+
+    def reached(self, entity, name, via=None):
+        """The entity whose quantity `name` this one sees, directly or through a pointer."""
+        if via is not None:
+            entity = self.recipe.quantities[via].target, self.named(via, entity)
+        return self.holder(entity, self.recipe.quantities[name].scale)
+
+    def _groups(self, aggregate):
+        by = aggregate.options["by"] or TOP
+        return self.recipe.quantities[by].target if by in self.recipe.quantities else by
 
     def _once(self, read, subject, entity):
         if (subject, entity) not in self._known:
@@ -73,7 +105,13 @@ class Snapshot:
     def value(self, term, entity, strength=None):
         op, options, recipe = term.op, term.options, self.recipe
         if op in AGGREGATES:
-            return self._once(self._aggregate, term, self.holder(entity, options["by"] or TOP))
+            return self._once(self._aggregate, term, self.holder(entity, self._groups(term)))
+        if op == "through":
+            name, via = (arg.options["name"] for arg in term.args)
+            return self.named(name, self.reached(entity, name, via))
+        if op in ("trend", "deviation"):
+            read = self._trend if op == "trend" else self._deviation
+            return self._once(read, term, self.holder(entity, options["scale"]))
         args = [self.value(arg, entity, strength) for arg in term.args]
         if op in DRAWS:
             return self._draw(term, self.holder(entity, options["per"] or entity[0]), args)
@@ -88,12 +126,96 @@ class Snapshot:
                 return strength
             case "weight":
                 return args[0]
+            case "entry":
+                array = recipe.arrays[options["array"]]
+                return array[args[0]] if args[0] in range(len(array)) else None
+            case "interp":
+                return self._interpolated(args[0], options["xs"], recipe.arrays[options["array"]])
+            case "down":
+                return 1 - self.share(term.args[0].options["name"], entity)
+            case "fuse":
+                shares = [
+                    x if arg.op == "down" else self.share(arg.options["name"], entity)
+                    for arg, x in zip(term.args, args, strict=True)
+                ]
+                products = [share * weight for share, weight in zip(shares, options["weights"], strict=True)]
+                return self.maths.total(products) / sum(options["weights"])
+            case "happened":
+                here = self.holder(entity, options["per"] or TOP)
+                return any(
+                    name == options["event"] and self.related(at, here) for name, at in self.past.events
+                )
+            case "random":
+                u = luck.unit(recipe.seed, options["name"], self.tick, self.holder(entity, options["per"])[1])
+                return int(u * recipe.scales[options["target"]].size)
             case "tick" | "dt" | "time":
                 return {"tick": self.tick, "dt": recipe.dt, "time": self.tick * recipe.dt}[op]
             case "year" | "month" | "day_of_year":
                 date = recipe.start + datetime.timedelta(days=self.tick * recipe.dt)
                 return date.timetuple().tm_yday if op == "day_of_year" else getattr(date, op)
         return self.maths.apply(op, term.kind, args)
+
+    def share(self, name, entity):
+        low, high = self.recipe.quantities[name].range
+        return stored((self.named(name, entity) - low) / (high - low))
+
+    def _interpolated(self, x, xs, ys):
+        if unknown(x):
+            return x
+        if not xs[0] < x < xs[-1]:
+            return ys[0] if x <= xs[0] else ys[-1]
+        n = max(n for n, start in enumerate(xs) if start <= x)
+        y = ys[n] + (ys[n + 1] - ys[n]) / (xs[n + 1] - xs[n]) * (x - xs[n])
+        return y if x == xs[n] else self.maths.about(y, 1)
+
+    def window(self, track, entity):
+        """The oldest point is first."""
+        x = self.value(track.value, entity)
+        x = math.nan if x is None and track.value.kind == "float" else x
+        return [*self.past.points.get((track.name, entity), []), x][-track.window :]
+
+    def _trend(self, term, entity):
+        track, statistic = self.recipe.tracks[term.options["of"]], term.options["statistic"]
+        points = self.window(track, entity)
+        if statistic == "full":
+            return len(points) == track.window
+        if None in points:
+            return None
+        if statistic == "lag":
+            return points[max(0, len(points) - 1 - term.options["lag"])]
+        if any(map(unknown, points)):
+            return math.nan
+        if statistic in ("min", "max"):
+            return {"min": min, "max": max}[statistic](points)
+        if statistic != "slope":
+            total = self.maths.total(points)
+            return total if statistic == "sum" else stored(total / len(points))
+        if len(set(points)) == 1:
+            return 0.0
+        ticks = [Fraction(2 * n + 1 - len(points), 2) for n in range(len(points))]
+        slope = sum(t * Fraction(x) for t, x in zip(ticks, points, strict=True)) / sum(t * t for t in ticks)
+        return self.maths.about(float(slope), max(map(abs, points)))
+
+    def error(self, watch, entity):
+        value, target = self.value(watch.value, entity), self.value(watch.target, entity)
+        if unknown(value) or unknown(target):
+            return math.nan
+        return abs(self.maths.divide(stored(float(value) - target), watch.size or target))
+
+    def deviation(self, watch, entity):
+        error, key = self.error(watch, entity), (watch.name, entity)
+        over, faded = error > watch.tolerance, stored(self.past.intensities.get(key, 0.0) * (1 - watch.decay))
+        intensity = max(min(error, 1.0) if over else 0.0, faded)
+        streak = self.past.streaks.get(key, 0) + 1 if over else 0
+        if watch.strategy == "by level":
+            strategy = STRATEGIES[sum(intensity >= edge for edge in (0.25, 0.5, 0.75))]
+        else:
+            strategy = watch.strategy if watch.strategy and (over or intensity >= 0.05) else "observe"
+        measured = {"error": error, "over": over, "intensity": intensity, "streak": streak}
+        return measured | {"alarm": streak >= 15, "strategy": strategy, "protecting": strategy == "protect"}
+
+    def _deviation(self, term, entity):
+        return self.deviation(self.recipe.watches[term.options["of"]], entity)[term.options["statistic"]]
 
     def _draw(self, term, owner, args):
         if any(map(unknown, args)):
@@ -113,7 +235,11 @@ class Snapshot:
 
     def _aggregate(self, term, group):
         options, values, weights = term.options, [], []
-        for member in self.members(group, options["over"]):
+        if options["by"] in self.recipe.quantities:
+            members = [e for e in self.entities(options["over"]) if self.named(options["by"], e) == group[1]]
+        else:
+            members = self.members(group, options["over"])
+        for member in members:
             included = self.value(options["where"], member) if "where" in options else True
             if included is None:
                 return None
@@ -135,6 +261,10 @@ class Snapshot:
 
     def _first_reference(self, comparison):
         for term in comparison.walk():
+            if term.op == "fuse":
+                return 1
+            if term.op == "trend":
+                return self._first_reference(self.recipe.tracks[term.options["of"]].value)
             item = self.recipe.quantities.get(term.options.get("name")) if term.op == "name" else None
             if item:
                 low, high = item.range
@@ -192,68 +322,23 @@ class Snapshot:
             raise TickFails(f"{rule.name} cannot decide at {entity}")
         return float(strength) if strength >= (rule.threshold or 1) else 0
 
-    def _scale_of(self, term, user):
+    def scale_of(self, term, user):
         """The finest scale that a term varies over."""
         options = term.options
         if term.op in AGGREGATES:
-            return options["by"] or TOP
-        scales = [TOP, *(self._scale_of(arg, user) for arg in term.args)]
+            return self._groups(term)
+        if term.op == "through":
+            return self.scale_of(term.args[1], user)
+        if term.op == "happened":
+            return options["per"] or TOP
+        scales = [TOP, *(self.scale_of(arg, user) for arg in term.args)]
         if term.op in DRAWS:
             scales.append(options["per"] or user)
-        elif term.op == "id":
+        elif term.op in ("id", "trend", "deviation"):
             scales.append(options["scale"])
         elif term.op == "name" and options["name"] in self.recipe.quantities:
             scales.append(self.recipe.quantities[options["name"]].scale)
         return max(scales, key=lambda scale: len(self.recipe.lineage(scale)))
-
-    def writes(self, rule, action):
-        """Each writer's id, the entity that it writes to, its strength and its value."""
-        target = self.recipe.quantities[action.field]
-        writers, deciders = action.per or rule.scale, self._scale_of(rule.condition, rule.scale)
-        for writer in self.entities(writers):
-            # An add that is made once per group happens if the condition holds for any member.
-            asked = [writer] if deciders in self.recipe.lineage(writers) else self.members(writer, deciders)
-            strength = max([self.firing(rule, entity) for entity in asked], default=0)
-            if strength:
-                value = self.value(action.value, writer, strength)
-                if value is not None and target.kind == "float":
-                    value = stored(float(value) * (self.recipe.dt if action.verb == "flow" else 1))
-                if value is None or (isinstance(value, float) and not math.isfinite(value)):
-                    raise TickFails(f"{rule.name} has no value for {action.field} at {writer}")
-                yield writer[1], self.holder(writer, target.scale)[1], strength, value
-
-    def next_column(self, field):
-        old = self.state[field.name]
-        bids, adds = [[] for _ in old], [{} for _ in old]
-        actions = [(rule, a) for rule in self.recipe.rules for a in rule.actions if a.field == field.name]
-        for place, (rule, action) in enumerate(actions):
-            for writer, id, strength, value in self.writes(rule, action):
-                if action.verb == "set":
-                    bids[id].append(((rule.priority, strength, -place, -writer), value))
-                else:
-                    adds[id].setdefault(place, []).append(value)
-        return [self._next_value(field, *each) for each in zip(old, bids, adds, strict=True)]
-
-    def _next_value(self, field, old, bids, adds):
-        value = max(bids)[1] if bids else old
-        for amounts in adds.values():
-            amount = self.maths.total(amounts)
-            value = None if amount is None else stored(value + amount)
-            if value is None or not math.isfinite(value):
-                raise TickFails(f"{field.name} overflows")
-        if field.max_step is not None:
-            value = clamp(value, old - field.max_step, old + field.max_step)
-        return clamp(value, *field.range)
-
-    def firings(self):
-        return {
-            rule.name: sum(self.firing(rule, entity) > 0 for entity in self.entities(rule.scale))
-            for rule in self.recipe.rules
-        }
-
-    def next_state(self):
-        self.firings()
-        return {field.name: self.next_column(field) for field in self.recipe.fields()}
 
     def first_state(self):
         for field in self.recipe.fields():
