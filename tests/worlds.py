@@ -68,3 +68,16 @@ def valley(size=12):
     m.when("eat", (hunger > 0.6) & (money > 0) & ck.chance(0.8), hunger.add(-0.4), money.add(-1))
     m.when("scarcity", demand > 0.5, price.add(0.25))
     return m
+
+
+def box(**options):
+    """A model with a scale of one node."""
+    m = ck.Model(**options)
+    return m, m.macro("box")
+
+
+def path(model, ticks, value, **options):
+    """A field or an expression at every tick from 0."""
+    world = world_of(model, **options)
+    world.run(ticks, record=[])
+    return world.history(value).values.tolist()
