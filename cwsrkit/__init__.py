@@ -1,7 +1,7 @@
 """Multi-scale simulation that explains itself and gives the same bits on every route."""
 
 from cwsrkit import models
-from cwsrkit.errors import Error, ModelError, RouteError, TickError
+from cwsrkit.errors import Error, ModelError, RouteError, StoreError, TickError
 from cwsrkit.model.chance import (
     binomial,
     chance,
@@ -49,7 +49,8 @@ from cwsrkit.model.functions import (
 from cwsrkit.model.model import Model
 from cwsrkit.model.verbs import cancel, emit, experience, happened, transfer
 from cwsrkit.route.router import Router
-from cwsrkit.world import World, compare
+from cwsrkit.store.records import open_records
+from cwsrkit.world import World, compare, load
 
 __version__ = "0.1.0"
 
@@ -59,6 +60,7 @@ __all__ = [
     "ModelError",
     "RouteError",
     "Router",
+    "StoreError",
     "TickError",
     "World",
     "abs",
@@ -86,6 +88,7 @@ __all__ = [
     "integers",
     "interp",
     "isnan",
+    "load",
     "log",
     "max",
     "maximum",
@@ -95,6 +98,7 @@ __all__ = [
     "models",
     "month",
     "normal",
+    "open_records",
     "poisson",
     "round",
     "sin",

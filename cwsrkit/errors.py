@@ -46,6 +46,10 @@ class RouteError(Error):
         self.reasons = dict(reasons or {})
 
 
+class StoreError(Error):
+    """A store that cannot be written or read: damaged, newer than this release, or not one of ours."""
+
+
 def suggest(name: object, known: Iterable[object]) -> str:
     """A sentence that points from a mistyped name to the ones that exist."""
     names = {str(item): item for item in known}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import functools
+import os
 import secrets
 import threading
 import warnings
@@ -37,6 +39,9 @@ from cwsrkit.runtime.evolution import Evolution
 from cwsrkit.runtime.moment import completed
 from cwsrkit.runtime.player import Player
 from cwsrkit.runtime.timeline import Timeline
+from cwsrkit.store.document import SavedWorld
+from cwsrkit.store.saving import load_world, save_world
+from cwsrkit.store.streaming import RecordStream
 
 
 def _by_hash(seed: int | None) -> dict[int, int]:
@@ -64,6 +69,17 @@ def compare(a: World, b: World) -> Comparison:
     if not (isinstance(a, World) and isinstance(b, World)):
         raise ModelError("ck.compare takes two Worlds, such as a world and a branch of it.")
     return comparison.compare(a._timeline, b._timeline)
+
+
+def load(path: str | os.PathLike[str], *, route: str | Router = "auto") -> World:
+    """The world that `World.save` wrote, with its model and its past. No code in the store is run."""
+    router, saved = router_for(route), load_world(path)
+    timeline = Timeline(router, saved.checkpoints, saved.changes, Evolution())
+    timeline.now = saved.now
+    world = World.__new__(World)
+    world.model, world._seeds = saved.model(), saved.seeds
+    world._adopt(timeline)
+    return world
 
 
 class World(Shown):
@@ -168,6 +184,7 @@ class World(Shown):
         every: Any = 1,
         until: Expr | Callable[[World], Any] | None = None,
         progress: bool | None = None,
+        store: str | os.PathLike[str] | None = None,
     ) -> xr.DataTree:
         """Take `ticks` ticks (by default, to the end of the inputs), and return what was recorded.
 
@@ -175,14 +192,24 @@ class World(Shown):
         default it is all macro and meso fields, and the micro fields too if they fit in 16 MB.
         `until` ends the run at the first tick where it holds: a condition with one value for the whole
         world, or (much slower) a function of the World. A progress bar appears on long runs in a
-        terminal or a notebook; `progress` forces it on or off.
+        terminal or a notebook; `progress` forces it on or off. With `store`, a new folder, the records
+        are written there in pieces, and the result reads them on demand.
         """
         self._warn_if_edited()
         if not (until is None or isinstance(until, Expr) or callable(until)):
             raise ModelError(f"until= takes a condition, such as level < 0.1, or a function, not {until!r}.")
         test = until if until is None or isinstance(until, Expr) else lambda: until(self)
+        stream = None if store is None else functools.partial(RecordStream, store)
         with self._running:
-            return running.run(self._timeline, ticks, record, every, test, progress, self._attrs)
+            return running.run(self._timeline, ticks, record, every, test, progress, self._attrs, stream)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the world, with its model and its past, as a Zarr store for `ck.load` and for xarray.
+
+        A world saved there earlier is replaced in one step. Anything else at `path` is refused.
+        """
+        self._warn_if_edited()
+        save_world(path, SavedWorld(*self._timeline.snapshot(), self._seeds, self.model.graded), self._attrs)
 
     def set(self, name: Any, value: Any, /, **selection: Any) -> None:
         """Change a parameter, or a field at all or some entities. The change belongs to the present tick."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import xarray as xr
 
@@ -20,10 +20,22 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime import results
 from cwsrkit.runtime.culprits import culprit
 from cwsrkit.runtime.diagnosis import failure
+from cwsrkit.runtime.recorder import Probes, Segment
 from cwsrkit.runtime.timeline import Timeline
 
 _PATIENCE_S = 2.0
 MOST_TICKS = 2**53
+
+
+class Stream(Protocol):
+    """Takes a run's records in pieces, and so decides where the run pauses."""
+
+    def advance(self, end: int, *options: Any) -> bool: ...
+
+    def finish(self) -> xr.DataTree: ...
+
+
+OpenStream = Callable[[Timeline, Probes, range, Callable[[list[Segment]], xr.DataTree]], Stream]
 
 
 class _Progress:
@@ -121,6 +133,7 @@ def run(
     until: Expr | Callable[[], Any] | None,
     progress: bool | None,
     attrs: Mapping[str, Any],
+    open_stream: OpenStream | None = None,
 ) -> xr.DataTree:
     lowered, start = timeline.lowered, timeline.state.tick
     if ticks is None and lowered.shortest_input is None:
@@ -135,7 +148,7 @@ def run(
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
     probes, left_out = results.chosen_fields(lowered, record, span)
-    recorder = timeline.recorder(probes, span, lowered)
+    recorder = timeline.recorder(probes, span[:0] if open_stream else span, lowered)
     condition = _Until(until) if isinstance(until, Expr) else None
     if condition:
         condition.stop(lowered)
@@ -146,12 +159,18 @@ def run(
         bar.update()
         return bool(callback and callback())
 
+    def labelled(segments: list[Segment]) -> xr.DataTree:
+        return results.record_tree(segments, attrs, left_out)
+
+    stream = open_stream(timeline, probes, span, labelled) if open_stream else None
+
     def result() -> xr.DataTree:
-        return results.record_tree(recorder.finish(timeline.now), attrs, left_out)
+        return stream.finish() if stream else labelled(recorder.finish(timeline.now))
 
     try:
         stop = condition.stop if condition else None
-        finished = timeline.advance(start + ticks, recorder, stop, 1 if callback else None, between)
+        end, options = start + ticks, (stop, 1 if callback else None, between)
+        finished = stream.advance(end, *options) if stream else timeline.advance(end, recorder, *options)
         if not finished and not (condition and condition.holds(timeline)):
             raise halt_error(timeline)
     except (TickError, KeyboardInterrupt) as error:

@@ -233,7 +233,8 @@ class Timeline:
         if refusal:
             raise ModelError(
                 f"the records of {len(ticks):,} ticks are refused by the {refusal}. "
-                f"Ask for fewer fields or fewer ticks (record=, every=, tick=)."
+                f"Ask for fewer fields or fewer ticks (record=, every=, tick=), "
+                f"or let a run write them to disk with store=."
             )
         return Recorder(lambda other: asked if other is lowered else probes(other), ticks, lowered)
 

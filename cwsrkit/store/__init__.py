@@ -1,0 +1,1 @@
+"""Worlds and records on disk, as Zarr stores."""

@@ -1,0 +1,41 @@
+"""The only classes that a store can name. Their names, and those of their fields, are part of the format."""
+
+from __future__ import annotations
+
+from cwsrkit.fields import clock, kinds
+from cwsrkit.model import actions, declarations, handles, scale, verbs
+from cwsrkit.model.chance import Draw
+from cwsrkit.model.functions import Aggregate
+from cwsrkit.runtime import changes
+
+# Dataclasses and NamedTuples. A field that is added later needs a default, which older stores then take.
+CLASSES: list[type] = [
+    actions.Action,
+    actions.Place,
+    actions.Signal,
+    actions.Transfer,
+    Aggregate,
+    changes.Change,
+    changes.Update,
+    clock.Clock,
+    declarations.Catalogue,
+    declarations.ConstraintDeclaration,
+    declarations.DerivedDeclaration,
+    declarations.EvolveDeclaration,
+    declarations.FieldDeclaration,
+    declarations.InputDeclaration,
+    declarations.InvariantDeclaration,
+    declarations.ParamDeclaration,
+    declarations.RuleDeclaration,
+    declarations.ScaleDeclaration,
+    declarations.TrackDeclaration,
+    declarations.WatchDeclaration,
+    Draw,
+    handles.Statistic,
+    kinds.Kind,
+    scale.Related,
+    verbs.Event,
+]
+
+# These are compared with `is`, so an equal copy would not do.
+SINGLETONS = (kinds.BOOL, kinds.FLOAT, kinds.INT)
