@@ -168,6 +168,8 @@ class RuleDeclaration(Declaration):
     every: Expr | None = None
     rising: bool = False
     cooldown: Expr | None = None
+    # Its delays and ramps store even written-out numbers, since those that were pending at an edit may differ.
+    was_edited: bool = False
 
     def every_action(self) -> tuple[AnyAction, ...]:
         return self.actions + self.otherwise

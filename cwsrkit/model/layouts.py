@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -65,17 +63,3 @@ def store_parents(catalogue: Catalogue) -> None:
             )
         else:
             declarations.pop(name, None)
-
-
-@functools.lru_cache(8)
-def _with_populations(catalogue: Catalogue, names: frozenset[str]) -> Catalogue:
-    marked = {name: replace(catalogue.find(name, ScaleDeclaration), has_changed=True) for name in names}
-    other = replace(catalogue, declarations=catalogue.declarations | marked)
-    store_parents(other)
-    return other
-
-
-def with_populations(catalogue: Catalogue, names: set[str]) -> Catalogue:
-    """Entities that have come and gone stay so, even under a model that no longer spawns or removes any."""
-    missing = {scale.name for scale in catalogue.all(ScaleDeclaration)} & names - catalogue.populations
-    return _with_populations(catalogue, frozenset(missing)) if missing else catalogue

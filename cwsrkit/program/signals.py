@@ -37,7 +37,7 @@ def cancelled_rules(firings: Mapping[str, Firing]) -> set[str]:
     for name, firing in cancels.items():
         if name not in delayed:
             problem = (
-                "which has no after=, so nothing is ever pending"
+                "which has no after= of 2 or more, so nothing is ever pending"
                 if name in firings
                 else "which does not exist"
             )

@@ -25,7 +25,8 @@ from cwsrkit.model.expression import Expr, place_of
 from cwsrkit.model.limits import admitted, parameter_values
 from cwsrkit.model.networks import ENDS
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.runtime.moment import Moment, carried_over, column_of, refuse_crowding
+from cwsrkit.runtime.carrying import carried_over
+from cwsrkit.runtime.moment import Moment, column_of, refuse_crowding
 
 
 class Change(NamedTuple):

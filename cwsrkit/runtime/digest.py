@@ -16,7 +16,7 @@ from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.runtime.moment import Moment, meaningful_columns
 
 # They say how a world began, or how it is shown, and not what it will do.
-_IGNORED = ("first", "unit", "level", "tags", "has_changed")
+_IGNORED = ("first", "unit", "level", "tags", "has_changed", "was_edited")
 
 
 def _hash(*parts: Any) -> str:

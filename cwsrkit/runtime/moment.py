@@ -1,38 +1,31 @@
-"""A state with the lowering that it belongs to, and how one is first made, grown, and carried to a new model."""
+"""A state with the lowering that it belongs to, and how one is first made and grown."""
 
 from __future__ import annotations
 
 import functools
-import warnings
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cwsrkit.errors import ModelError, TickError
-from cwsrkit.expr.graph import FALSE, Node, literal, postorder, select, spread
-from cwsrkit.expr.random import SEED
+from cwsrkit.expr.graph import FALSE, literal, postorder, select, spread
 from cwsrkit.expr.rings import shape_of
-from cwsrkit.expr.types import ONE, Array
-from cwsrkit.fields.kinds import FLOAT, INT
+from cwsrkit.expr.types import Array
 from cwsrkit.fields.layout import MOST_ENTITIES, describe_entity
 from cwsrkit.fields.population import alive_name, id_name, next_id_name
 from cwsrkit.model.checks import first_value, places_in, stored_data, vacancies
 from cwsrkit.model.declarations import (
     NO_RANGE,
-    Catalogue,
     Declaration,
     EvolveDeclaration,
     FieldDeclaration,
     ParamDeclaration,
-    ScaleDeclaration,
     TrackDeclaration,
     located,
 )
 from cwsrkit.model.expression import Expr
-from cwsrkit.model.layouts import with_populations
-from cwsrkit.model.memory import Need, memory_name, owner_of
+from cwsrkit.model.memory import Need, memory_name
 from cwsrkit.model.sources import clamped
 from cwsrkit.numpy_kernels.evaluation import Evaluation, evaluate
 from cwsrkit.program.failures import unusable
@@ -206,7 +199,7 @@ def completed(lowered: Lowered, known: Mapping[str, Array], tick: int = 0) -> Mo
     return moment
 
 
-def _widened(values: Array, shape: tuple[int, ...], is_field: bool) -> Array:
+def widened(values: Array, shape: tuple[int, ...], is_field: bool) -> Array:
     if values.shape == shape:
         return values
     return np.pad(
@@ -254,7 +247,7 @@ def grown(
         for item in larger.catalogue.all(FieldDeclaration)
     }
     columns |= {
-        name: _widened(columns[name], shape, name in larger.quantities) for name, shape in shapes.items()
+        name: widened(columns[name], shape, name in larger.quantities) for name, shape in shapes.items()
     }
     return Moment(
         larger, State(state.tick, {name: columns.pop(name) for name in larger.plain.updates}, columns)
@@ -284,108 +277,3 @@ def meaningful_columns(moment: Moment) -> dict[str, Array]:
             if trend.scale is scale:
                 columns[trend.memories[0].name] = trend.remembered(state, rows, state.tick)
     return columns
-
-
-def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
-    kept: dict[str, Array] = {}
-    for declared in new.catalogue.all(ScaleDeclaration):
-        if not isinstance(old.lowered.catalogue.declarations.get(declared.name), ScaleDeclaration):
-            continue
-        before, scale = (lowered.reader.layout(declared.name) for lowered in (old.lowered, new))
-        is_same = before.known_labels().equals(scale.known_labels()) and (
-            scale.is_dynamic or before.shape == scale.shape
-        )
-        if not is_same and any(
-            field.scale == scale.name for field in old.lowered.catalogue.all(FieldDeclaration)
-        ):
-            raise ModelError(
-                f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."
-            )
-        if before.is_dynamic and is_same:
-            names = alive_name(scale.name), id_name(scale.name), next_id_name(scale.name)
-            kept |= {name: old.state.column(name) for name in names}
-    return kept
-
-
-def _kept_field(old: Moment, new: Lowered, field: FieldDeclaration, before: FieldDeclaration) -> Array:
-    values, shape = old.state.column(field.name), new.reader.layout(field.scale).domain.shape
-    if before.kind.target and (
-        field.kind != before.kind or (before.optional and not field.optional and (values < 0).any())
-    ):
-        raise ModelError(
-            f"it held {before.kind.plural}, which do not fit it now. Give the new field another name."
-        )
-    if field.kind != before.kind or field.range != before.range:
-        values = before.kind.shown(values)
-        if before.kind in (INT, FLOAT) and field.kind in (INT, FLOAT):
-            values = np.asarray(np.clip(values, *field.range))
-        values = stored_data(new.reader, field, values)
-    return values if values.shape == shape else column_of(values.reshape(-1), shape[0])
-
-
-def _has_more_rows(old: Node, new: Node, lowered: Lowered) -> bool:
-    """Whether a column is as it was, but for the spare rows of a scale that has begun to gain and lose entities."""
-    is_spare = new.domain in lowered.turning and old.domain not in (new.domain, ONE)
-    return shape_of(old)[: -1 if is_spare else None] == shape_of(new)[: -1 if is_spare else None]
-
-
-def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
-    def by_owner(lowered: Lowered) -> dict[str, set[tuple[str, object, object]]]:
-        owners = defaultdict[str, set[tuple[str, object, object]]](set)
-        for name, memory in lowered.memories.items():
-            owners[owner_of(name)].add((name, memory.now.dtype, shape_of(memory.now)))
-        return owners
-
-    kept, now = dict[str, Array](), by_owner(new)
-    for owner, columns in by_owner(old.lowered).items():
-        values = {name: old.state.column(name) for name, _, _ in columns}
-        if now.get(owner) == columns:
-            kept |= values
-        elif {column[:2] for column in columns} == {column[:2] for column in now.get(owner, ())} and all(
-            _has_more_rows(old.lowered.memories[name].now, new.memories[name].now, new) for name in values
-        ):
-            kept |= {name: _widened(values[name], shape_of(new.memories[name].now), False) for name in values}
-        elif (
-            warn
-            and owner in now
-            and any((v != old.lowered.memories[n].first).any() for n, v in values.items())
-        ):
-            warnings.warn(
-                f"the {owner} has changed in kind, so it starts afresh, with nothing pending.", stacklevel=6
-            )
-    return kept
-
-
-def carried_over(old: Moment, catalogue: Catalogue, warn: bool = False) -> Moment:
-    """The state under an edited model. A parameter keeps its value unless the edit gave it another."""
-    if catalogue.clock != old.lowered.clock:
-        raise ModelError(
-            "the edited model has another dt or start, so the state cannot be kept. Make a new World."
-        )
-    catalogue = with_populations(catalogue, old.lowered.catalogue.populations)
-    rooms = {scale.name: scale.size for scale in old.lowered.commit.populations}
-    new, fixed = lower(catalogue, old.lowered.capacities | rooms), old.state.fixed
-    known = {SEED.attr: fixed[SEED.attr], **_kept_populations(old, new), **_kept_memories(old, new, warn)}
-    for name, item in catalogue.declarations.items():
-        before = old.lowered.catalogue.declarations.get(name)
-        if isinstance(item, FieldDeclaration) and isinstance(before, FieldDeclaration):
-            with located(item.title):
-                known[name] = _kept_field(old, new, item, before)
-        elif isinstance(item, ParamDeclaration) and isinstance(before, ParamDeclaration):
-            if (
-                item.kind == before.kind
-                and item.labels == before.labels
-                and np.array_equal(item.value, before.value)
-            ):
-                known[name] = (
-                    fixed[name]
-                    if item.range == before.range
-                    else np.asarray(np.clip(fixed[name], *item.range))
-                )
-        elif (
-            isinstance(item, EvolveDeclaration)
-            and isinstance(before, EvolveDeclaration)
-            and item.step == before.step
-        ):
-            known |= {column: fixed[column] for column in (tuning_name(item), ARMED)}
-    return completed(new, known, old.tick)

@@ -17,10 +17,11 @@ from cwsrkit.program.program import Records, State
 from cwsrkit.route import gates
 from cwsrkit.route.proposal import Work
 from cwsrkit.route.router import Router
+from cwsrkit.runtime.carrying import carried_over
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.diagnosis import refuse_broken_start
-from cwsrkit.runtime.moment import Moment, carried_over, completed, grown
+from cwsrkit.runtime.moment import Moment, completed, grown
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
 _NO_RECORDS = Records()
@@ -240,7 +241,8 @@ class Timeline:
         if refusal:
             raise ModelError(
                 f"the records of {len(ticks):,} ticks are refused by the {refusal}. "
-                f"Ask for fewer fields or fewer ticks (record=, every=, tick=)."
+                f"Ask for fewer fields or fewer ticks (record=, every=, tick=), "
+                f"or let a run write them to disk with store=."
             )
         return Recorder(lambda other: asked if other is lowered else probes(other), ticks, lowered)
 
