@@ -36,17 +36,30 @@ def test_it_runs_through_every_day_of_the_weather(world, days):
 
 
 def test_the_basin_balances_its_water_against_the_rain_gauge(world, days):
-    reservoir = world.contributions("basin.reservoir").sum("tick").to_series()
-    soil = world.contributions("farms.soil").sum("tick").to_series() / 200
-    stored = days["reservoir"] + days["snow"]
+    # A millimetre on 200 hectares is 2,000 m³.
+    reservoir = world.contributions("basin.reservoir").sum("tick").to_series() / 2_000
+    soil = world.contributions("farms.soil").sum("tick").to_series() / 2_000
+    stored = (days["reservoir"] + days["snow"]) / 2_000
     left = soil["irrigate"] - reservoir["river"] - reservoir["spill"]
     assert stored.iloc[-1] - stored.iloc[0] == pytest.approx(WEATHER["precipitation"].sum() / 2 - left)
     assert soil["rain"] == pytest.approx(WEATHER["precipitation"].sum())
 
 
+def test_each_watering_leaves_the_reservoir_and_reaches_a_farm(world, days):
+    taken, given = (
+        world.contributions(field).sel(cause="irrigate") for field in ("basin.reservoir", "farms.soil")
+    )
+    # 15 mm on a hectare.
+    pumped = 150 * world.firings().sel(rule="irrigate")
+    assert pumped.any()
+    np.testing.assert_allclose(given, pumped)
+    np.testing.assert_allclose(taken, -pumped)
+
+
 def test_no_clamp_makes_water_even_when_the_reservoir_runs_dry():
     world = world_of(capacity=50, restrict_below=0, dose=30, warming=5)
-    assert 0 < basin_days(world)["reservoir"].min() < 0.5
+    # Less than one watering is left.
+    assert 0 <= basin_days(world)["reservoir"].min() < 300
     for field in ("basin.reservoir", "basin.snow", "farms.soil"):
         assert not world.contributions(field).sel(cause="(clamp)").any()
 
