@@ -42,6 +42,9 @@ def _quiet(plot: Any, _: Chart) -> None:
     for axis in figure.axis:
         axis.update(axis_line_color="#c5cbd2", major_tick_line_color="#c5cbd2", minor_tick_line_color=None)
         axis.update(axis_label_text_font_style="normal", major_label_text_color="#59626c")
+        if hasattr(axis.formatter, "power_limit_high"):
+            # "1.000e+6" is longer than the number that it stands for.
+            axis.formatter.power_limit_high = 9
 
 
 def _look(height: int = _HEIGHT, **options: Any) -> dict[str, Any]:

@@ -158,13 +158,16 @@ class _Dashboard:
     def _show_causes(self) -> None:
         quantity, pipe = self.lowered.quantities[self.field.value], self._new_pipe("causes")
         is_stored = isinstance(quantity, FieldDeclaration)
-        sums = self.sums(quantity.name, self.counted.value) if is_stored else pd.DataFrame()
+        has_total = isinstance(quantity, FieldDeclaration) and not quantity.kind.target
+        sums = self.sums(quantity.name, self.counted.value) if has_total else pd.DataFrame()
         if not sums.to_numpy().any():
             sources = sorted(quantity.uses() & set(self.lowered.quantities))
             note = f"Nothing changed {quantity.name} in these ticks."
             if not is_stored:
                 note = f"No rule writes to the {quantity.title}."
                 note += f" It is made from {', '.join(sources)}." if sources else ""
+            elif not has_total:
+                note = f"{quantity.name} is a pointer, and has no total. Ask world.why what moved one."
             self.cause_card[:] = [_html(_caption("Contributions", note))]
             return
         counted = "" if self.counted.value is None else f", counting {self.counted.value!r}"
@@ -178,13 +181,14 @@ class _Dashboard:
 
 
 def _first_field(world: World) -> str | None:
-    """The field with the most to show: one that rules write to, at the scale with the most entities."""
+    """The field with the most to show: a total that rules write to, at the scale with the most entities."""
     lowered = world._lowered
-    return max(
-        lowered.quantities,
-        key=lambda name: (name in lowered.merges, lowered.reader.layout(lowered.quantities[name].scale).size),
-        default=None,
-    )
+
+    def interest(name: str) -> tuple[bool, int]:
+        has_causes = name in lowered.merges and not lowered.reader.named(name).kind.target
+        return has_causes, lowered.reader.layout(lowered.quantities[name].scale).size
+
+    return max(lowered.quantities, key=interest, default=None)
 
 
 def _shown_ticks(world: World, tick: Any, most_frames: int) -> range:

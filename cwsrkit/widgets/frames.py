@@ -12,6 +12,7 @@ from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import BOOL, INT
 
 if TYPE_CHECKING:
+    from cwsrkit.fields.layout import Layout
     from cwsrkit.world import World
 
 OTHERS = "(others)"
@@ -58,6 +59,25 @@ def largest(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, kept].assign(**{OTHERS: table.loc[:, ~kept].sum(axis=1)})
 
 
+def _places(found: Array, among: pd.Index) -> Array:
+    codes = among.get_indexer(found.ravel())
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _targets(found: Array, scale: Layout) -> tuple[Array, tuple[str, ...]]:
+    """A pointer as a category. There may be millions of targets, so only the most popular are told apart."""
+    labels = pd.RangeIndex(1) if scale.labels is None else scale.labels
+    rows = _places(found, labels)
+    known = ~np.isnan(rows)
+    kept = np.arange(scale.size)
+    if scale.size > MOST_SERIES:
+        counts = np.bincount(rows[known].astype(int), minlength=scale.size)
+        kept = np.sort(np.argsort(-counts, kind="stable")[: MOST_SERIES - 1])
+        rows = np.where(known, np.nan_to_num(_places(rows, pd.Index(kept)), nan=len(kept)), np.nan)
+    names = [scale.name] if scale.labels is None else [str(label) for label in labels[kept]]
+    return rows, (*names, *[OTHERS] * (len(kept) < scale.size))
+
+
 def field_frames(world: World, name: str, ticks: range, most_entities: int) -> Frames:
     reader = world._lowered.reader
     kind, scale = reader.named(name).kind, reader.layout(world._lowered.quantities[name].scale)
@@ -70,16 +90,20 @@ def field_frames(world: World, name: str, ticks: range, most_entities: int) -> F
     if ticks[-1] != ticks.stop - 1:
         moments.append(slice(ticks.stop - 1, ticks.stop - 1))
     found = np.concatenate([world.history(name, tick=moment, **selection).values for moment in moments])
-    if kind.values:
-        codes = pd.Index(kind.values).get_indexer(found.ravel())
-        values = np.where(codes < 0, np.nan, codes)
+    categories = ("False", "True") if kind is BOOL else kind.values
+    if kind.target:
+        values, categories = _targets(found, reader.layout(kind.target))
+    elif kind.values:
+        values = _places(found, pd.Index(kind.values))
     else:
-        values = np.where(np.isfinite(found), found, np.nan)
+        # Before an update, the same name may have held strings.
+        numbers = np.asarray(pd.to_numeric(found.ravel(), errors="coerce"), float)
+        values = np.where(np.isfinite(numbers), numbers, np.nan)
     return Frames(
         with_last(ticks),
         [scale.name] if labels is None else [str(label) for label in labels],
         values.reshape(len(found), -1),
-        ("False", "True") if kind is BOOL else kind.values,
+        categories,
         kind is INT,
         scale.size,
     )
@@ -95,4 +119,5 @@ def summed_contributions(world: World, name: str, ticks: range, value: str | Non
         starts = np.arange(0, steps.sizes["tick"], ticks.step)
         sums = np.add.reduceat(steps.values.astype(float), starts)
         parts.append(pd.DataFrame(sums, first + starts, steps["cause"].values.tolist()))
-    return largest(pd.concat(parts)) if parts else pd.DataFrame()
+    # An update can add and remove rules, so a cause may be absent from some parts.
+    return largest(pd.concat(parts).fillna(0)) if parts else pd.DataFrame()

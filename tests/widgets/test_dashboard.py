@@ -155,3 +155,80 @@ def test_importing_the_kit_does_not_import_panel():
     subprocess.run(
         [sys.executable, "-c", "import cwsrkit, sys; assert 'panel' not in sys.modules"], check=True
     )
+
+
+def show_each_field(world):
+    view = world.dashboard()
+    view.get_root()
+    chooser = view.select(pn.widgets.Select)[0]
+    for name in chooser.options:
+        chooser.value = name
+        for tick in (0, world.tick):
+            slider_of(view).value = tick
+        assert f">{name}<" in text_of(view)
+
+
+@pytest.mark.parametrize("wells", [["North", "South"], [70, 30]])
+def test_a_pointer_shows_the_share_that_leads_to_each_target(wells):
+    m = tanks(4)
+    well = m["tanks"].ref("well", m.meso("wells", wells), wells[0])
+    m.when("move", m["tanks"].id == 0, well.set(wells[1]))
+    view = ran(m, 2).dashboard(field="tanks.well")
+    assert bars(view.get_root(), [str(label) for label in wells]) == [0.75, 0.25]
+    assert "is a pointer" in text_of(view)
+
+
+def test_pointers_to_many_targets_and_derived_ones_are_drawn_but_not_opened_on():
+    m = ck.Model()
+    people = m.micro("people", 3_000, within=m.meso("towns", ["Ayr", "Bath"]))
+    friend = people.ref("friend", people)
+    people.derived("home", people.parent)
+    people.ref("capital", m.macro("country"))
+    m.always("mingle", friend.set(friend[friend]))
+    m.always("age", people.field("years", 0).add(1))
+    world = ran(m, 3)
+    show_each_field(world)
+    assert world.dashboard().select(pn.widgets.Select)[0].value == "people.years"
+
+
+def test_a_constraint_is_a_cause():
+    m = ck.Model()
+    mood = m.macro("country").field("mood", 1.0, range=(0, 1))
+    hope = m.micro("people", 4).field("hope", 0.0, range=(0, 10))
+    m.constrain(hope, mood, name="cheer")
+    view = ran(m, 2).dashboard(field="people.hope")
+    # Each of four people gains (1 - 0.5) * 0.1 of a range of 10.
+    assert bars(view.get_root(), ["cheer", "(clamp)"]) == pytest.approx([2, 0])
+
+
+@pytest.mark.parametrize("later", [0, 3])
+def test_fields_that_an_update_added_changed_or_removed_are_drawn(later):
+    m = every_kind()
+    scale = m["tanks"]
+    scale.field("gone", 1)
+    scale.field("recast", "a", values=["a", "b"])
+    world = ran(m, 2)
+    del m["tanks.gone"], m["tanks.recast"], m["leak"]
+    scale.derived("recast", m["tanks.water"] * 0.5)
+    scale.field("health", "S", values=["R", "S", "I"])
+    rusty, grade = scale.field("rusty", False), scale.field("grade", "x", values=["x", "y"])
+    wells = m.meso("wells", ["North", "South"])
+    level, well = wells.field("level", 900), scale.ref("well", wells)
+    m.always("pump", ck.transfer(1, level[well], m["tanks.water"]))
+    m.always("wear", rusty.set(True), grade.set("y"))
+    world.update(m)
+    world.run(later, record=[])
+    show_each_field(world)
+
+
+def test_causes_from_before_and_after_an_update_are_shown_together(monkeypatch):
+    monkeypatch.setattr("cwsrkit.widgets.frames._STEPS_AT_ONCE", 2)
+    m = tanks()
+    world = ran(m, 4)
+    del m["leak"]
+    m.always("rain", m["tanks.water"].add(5))
+    world.update(m)
+    world.run(4, record=[])
+    sums = summed_contributions(world, "tanks.water", range(9))
+    assert sums["leak"].tolist() == [-3] * 4 + [0] * 4
+    assert sums["rain"].tolist() == [0] * 4 + [15] * 4
