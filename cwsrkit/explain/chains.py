@@ -17,7 +17,7 @@ from cwsrkit.expr.graph import Node, convert, gather, is_number, literal, select
 from cwsrkit.expr.types import FLOAT, INT
 from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model import actions
-from cwsrkit.model.actions import AnyAction
+from cwsrkit.model.actions import AnyAction, Transfer
 from cwsrkit.model.aggregates import roles
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
 from cwsrkit.model.expression import Expr, subexpressions
@@ -287,6 +287,14 @@ def _what_it_read(
     if then.lowered.catalogue is not view.lowered.catalogue:
         return writer, []
     read = [rule.declaration.condition, *actions.operands(cast(AnyAction, effect.action))]
+    if isinstance(effect.action, Transfer) and effect.action.source.field != field:
+        # What was received had first to be there.
+        source = effect.action.source
+        read.append(
+            Expr("name", attr=source.field)
+            if source.via is None
+            else Expr("name", attr=source.field)[source.via]
+        )
     return Viewpoint(*then, then.lowered.rules[cause].scale, writer.row), read
 
 

@@ -30,7 +30,7 @@ from cwsrkit.model.handles import Watch
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.wording import number_text
 from cwsrkit.numpy_kernels.evaluation import evaluate
-from cwsrkit.program.deviation_engine import growth_of_error
+from cwsrkit.program.deviation_engine import growth_of
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.program import State
 from cwsrkit.runtime.changes import Update
@@ -42,11 +42,13 @@ _DEVIATION_COLUMNS = [
     *("name", "entity", "status", "level", "priority", "intensity", "error", "value", "target"),
     *("streak", "strategy", "spread", "root_cause"),
 ]
+# How far before a deviation to look for a time when the error was not growing.
+_CALM_WITHIN = 256
 _ALARM_COLUMNS = ["tick", "name", "entity", "count", "source", "error", "value", "target"]
 
 
 def _blame(lowered: Lowered, name: str, row: int) -> dict[str, Node]:
-    """How much each cause, by itself, adds to a watch's error in one step."""
+    """How much each cause, by itself, moves a watch's signed error in one step."""
     deviation, changes = lowered.deviations.get(name), defaultdict[str, dict[str, Node]](dict)
     if deviation is None:
         return {}
@@ -57,19 +59,35 @@ def _blame(lowered: Lowered, name: str, row: int) -> dict[str, Node]:
                 moved + graph.convert(merge.old, moved.dtype), merge.old.dtype
             )
     return {
-        cause: gather(growth_of_error(lowered.reader, deviation, values), literal(row, INT))
+        cause: gather(growth_of(lowered.reader, deviation.miss, values), literal(row, INT))
         for cause, values in sorted(changes.items())
     }
 
 
 def source_of(timeline: Timeline, name: str, row: int, first: int, last: int) -> str | None:
-    """What did most to raise the error on the way to the states of ticks `first` to `last`."""
-    segments = timeline.observe(lambda lowered: _blame(lowered, name, row), range(max(first - 1, 0), last))
-    totals = {cause: series(segments, cause).sum() for segment in segments for cause in segment.values}
-    worst = max(totals, key=lambda cause: totals[cause], default=None)
-    if worst is not None and totals[worst] > 0:
-        return worst
-    read = columns_read([timeline.moment_at(last).lowered.deviations[name].error])
+    """What did most to raise the error on the way to the states of ticks `first` to `last`.
+
+    Flows that used to balance are not to blame, so each cause is measured against what it did while the
+    error last held still or fell, if it ever did.
+    """
+    start = max(first - 1, 0)
+    earliest = max(start - _CALM_WITHIN, 0)
+    segments = timeline.observe(lambda lowered: _blame(lowered, name, row), range(earliest, last))
+    then = timeline.moment_at(last)
+    deviation = then.lowered.deviations[name]
+    outwards = np.sign(Viewpoint(*then, deviation.scale, row).read(deviation.miss)[0])
+    causes = list(dict.fromkeys(cause for segment in segments for cause in segment.values))
+    pushes = outwards * np.array([series(segments, cause) for cause in causes]).reshape(
+        len(causes), last - earliest
+    )
+    before, during = pushes[:, : start - earliest], pushes[:, start - earliest :]
+    calm = np.flatnonzero(before.sum(axis=0) <= 1e-9 * np.abs(before).sum(axis=0))[-ALARM_AFTER:]
+    usual = before[:, calm].mean(axis=1, keepdims=True) if len(calm) else 0
+    # Where no cause has changed, the target moved or the value was set.
+    for excess in ((during - usual).sum(axis=1), during.sum(axis=1) * (during.sum() > 0)):
+        if causes and excess.max() > 1e-9 * np.abs(during).sum():
+            return causes[int(excess.argmax())]
+    read = columns_read([deviation.error])
     return (
         OUTSIDE if any(change.name in read for _, change in timeline.changes_between(first, last)) else None
     )

@@ -15,7 +15,7 @@ from cwsrkit.model.declarations import DerivedDeclaration
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.grading import Grade, grade, links
 from cwsrkit.model.page import Page, Shown, Table
-from cwsrkit.model.rules import Rule
+from cwsrkit.model.rules import Body, Rule
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.causality import Firing
 from cwsrkit.program.population_engine import CLAMP
@@ -161,10 +161,10 @@ def _obstacle(view: Viewpoint, firing: Firing) -> str:
     return _refusal(view, firing) if risen else "its condition is not rising: it held the tick before too"
 
 
-def _effects(view: Viewpoint, rule: Rule) -> list[Cause]:
-    bodies, effects = (rule.body, rule.otherwise), []
+def _effects(view: Viewpoint, rule: Rule, bodies: list[Body]) -> list[Cause]:
+    effects = []
     written = [write.to for body in bodies for write in body.writes]
-    claimed = [to for claim in rule.body.claims for to in (claim.source, claim.target)]
+    claimed = [to for body in bodies for claim in body.claims for to in (claim.source, claim.target)]
     reached = [
         (to.field, to.reach.groups, view.at(to.reach.members).read(to.reach.rows)[0])
         for to in (*written, *claimed)
@@ -198,7 +198,8 @@ def why_rule(view: Viewpoint, rule: Rule) -> RuleExplanation:
         reason += f", and it shows at tick {view.state.tick + view.read(rule.after.value.node)[0]}"
     if refused and rule.after is not None:
         reason += f". An earlier firing fell due, and {_refusal(view, firing)}"
-    effects = _effects(view, rule) if (acted and (holds or rule.after is not None)) or failed else []
+    bodies = [rule.body] * (acted and (holds or rule.after is not None)) + [rule.otherwise] * failed
+    effects = _effects(view, rule, bodies)
     return RuleExplanation(
         rule.name,
         view.state.tick,

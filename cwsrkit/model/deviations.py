@@ -62,7 +62,8 @@ class Deviation:
             raise ModelError(
                 "its error is measured against a size of 0. Say what a large miss is, with scale=."
             )
-        self.error = abs(self.value - self.target) / divisor
+        self.miss = (self.value - self.target) / divisor
+        self.error = abs(self.miss)
         self.over = (self.error > tolerance) & scale.alive
         earlier = remembered(watch.title, "intensity", FLOAT.dtype, scale.domain, _UNIT)
         streak = remembered(watch.title, "streak", INDEX, scale.domain, Bounds(0, _LONGEST_STREAK))

@@ -12,7 +12,7 @@ from cwsrkit.fields.reach import Reach, touching
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.memory import Memory, remembered
 from cwsrkit.model.reader import Reader
-from cwsrkit.model.rules import Birth, Body, Destination, Operand, Rule, Write
+from cwsrkit.model.rules import Birth, Body, Claim, Destination, Operand, Rule, Write
 from cwsrkit.program import delays
 from cwsrkit.program.delays import Landing
 from cwsrkit.program.failures import Check, unusable
@@ -239,7 +239,9 @@ class Firing:
     @property
     def failed(self) -> Node:
         """Where `otherwise` applies, over `self.scale`."""
-        return ((self._may_fire & ~self.holds.node) | self.refused) & ~self.rule.otherwise.skipped
+        return (
+            (self._takes_part & self.on_clock & ~self.holds.node) | self.refused
+        ) & ~self.rule.otherwise.skipped
 
     def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
         writer, step = write.to.reach.members, write.step.value.node if write.step else None
@@ -343,7 +345,8 @@ class Firing:
     def checks(self) -> list[Check]:
         rule, checks = self.rule, []
         if rule.holds.fault is not FALSE:
-            asked = self._takes_part if rule.declaration.rising else self._may_fire
+            asked = self._takes_part & self.on_clock if rule.declaration.otherwise else self._may_fire
+            asked = self._takes_part if rule.declaration.rising else asked
             # A write with a coarser `per=` also asks the guard about groups that have no members.
             writers = [write.to.reach.members for write in (*rule.body.writes, *rule.otherwise.writes)]
             for scale in dict.fromkeys(

@@ -34,13 +34,13 @@ def halved_rules(reader: Reader, deviations: Iterable[Deviation]) -> dict[str, N
     return halved
 
 
-def growth_of_error(reader: Reader, deviation: Deviation, values: Mapping[str, Node]) -> Node:
-    """How much the error would grow if some fields had these values, and nothing else changed."""
+def growth_of(reader: Reader, measure: Node, values: Mapping[str, Node]) -> Node:
+    """How much a measure would grow if some fields had these values, and nothing else changed."""
     moved = {
         name: clamped(value, reader.catalogue.find(name, FieldDeclaration).range)
         for name, value in values.items()
     }
-    growth = substituted([deviation.error], moved)[0] - deviation.error
+    growth = substituted([measure], moved)[0] - measure
     return select(is_nan(growth), 0, growth)
 
 
@@ -63,7 +63,7 @@ def restrained(
         if deviation.watch.strategy in ("by level", "local") and name in columns_read([deviation.value]):
             reach = deed.reach
             value = reader.named(name).node + reach.up("add", select(deed.fired, deed.value, 0))
-            harm = select(deviation.strategy.eq(LOCAL), growth_of_error(reader, deviation, {name: value}), 0)
+            harm = select(deviation.strategy.eq(LOCAL), growth_of(reader, deviation.error, {name: value}), 0)
             deed = replace(
                 deed, fired=deed.fired & ~reach.down(_seen_from(harm, deviation.scale, reach.groups) > 0)
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from cwsrkit.fields.layout import MOST_ENTITIES
 from cwsrkit.model.declarations import Catalogue
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
-from cwsrkit.program.lowering import Lowered, Reading, lower
+from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import State
 from cwsrkit.runtime.changes import Logged, Update, seed_change
 from cwsrkit.runtime.checkpoints import Checkpoints
@@ -85,16 +86,13 @@ def read_files(folder: Path) -> tuple[Mapping[str, Any], list[np.ndarray]]:
 
 def decoded_world(document: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> SavedWorld:
     decoded = Decoder(document["objects"], arrays).decoded
-    # `lower` remembers only a few models, and the states of one model must share its reading.
-    readings: dict[Catalogue, Reading] = {}
+    checked = functools.cache(check_catalogue)
 
     def lowering(catalogue: Catalogue, capacities: Mapping[str, int]) -> Lowered:
         for owner, capacity in capacities.items():
             require(is_count(capacity, 1, MOST_ENTITIES), f"the {owner} has room for {capacity!r}")
-        if catalogue not in readings:
-            check_catalogue(catalogue)
-            readings[catalogue] = lower(catalogue, capacities).reading
-        return readings[catalogue].lowered(capacities)
+        checked(catalogue)
+        return lower(catalogue, capacities)
 
     def moment(entry: Mapping[str, Any]) -> Moment:
         lowered = lowering(decoded(entry["model"]), decoded(entry["capacities"]))
