@@ -34,6 +34,7 @@ _RESOLUTION = 2.0**-52
 SEED = column("#seed", INT, ONE, widest(INT))
 
 
+@functools.lru_cache(64)
 def hashed(text: str) -> int:
     """64 signed bits that stand for a seed or a name."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little", signed=True)

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from cwsrkit.expr.subnormals import CAN_FLUSH, CANNOT_FLUSH
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Kernel, Program, nbytes
+from cwsrkit.program.program import STAGE_ROW_S, Estimate, Kernel, Program
 
 _IMPORT_S = 0.6
 
@@ -24,14 +24,13 @@ class JaxBackend:
 
     def estimate(self, program: Program) -> Estimate:
         size = program.size
-        widest = max((nbytes(node) for node in program.nodes if node.args), default=0)
         return Estimate(
             prepare_s=0.15 + 1e-3 * size.operations + _IMPORT_S * ("jax" not in sys.modules),
             tick_s=3e-6
             + 2e-8 * size.operations
             + 1.2e-10 * size.elements
             + (2e-4 + STAGE_ROW_S * size.stage_rows) * bool(size.stage_rows),
-            memory=4 * size.written_bytes + 2 * sum(map(nbytes, program.probes)) + 16 * widest,
+            memory=4 * size.written_bytes + 2 * program.probe_bytes + 16 * program.widest_bytes,
         )
 
     def prepare(self, program: Program) -> Kernel:

@@ -13,6 +13,7 @@ from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.fields.population import Columns
 from cwsrkit.fields.reach import Reach
+from cwsrkit.host_kernels.seating import seated
 from cwsrkit.model.constraints import Constraint, read_constraint
 from cwsrkit.model.declarations import (
     NO_RANGE,
@@ -68,6 +69,14 @@ def first_value(reader: Reader, field: FieldDeclaration) -> Value:
     assert isinstance(field.first, Expr)
     scale = reader.layout(field.scale)
     reader.claim_draws(field.name, [field.first], scale)
+    if field.capacity is not None and field.first.op == "random":
+        luck, target = reader.within(field.first.args[0], scale).node, reader.layout(field.first.attr.of)
+        if target.name == field.kind.target:
+            return Value(
+                seated(scale.domain, scale.alive, luck, target.domain, places_in(reader, field)),
+                field.kind,
+                scale,
+            )
     return fit(reader, field.first, reader.within(field.first, scale), field).at(scale)
 
 

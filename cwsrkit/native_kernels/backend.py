@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cwsrkit.expr.subnormals import CAN_FLUSH, CANNOT_FLUSH
 from cwsrkit.host_kernels.calling import loading_s
 from cwsrkit.native_kernels.memory import StateLayout
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State, nbytes
+from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State
 
 if TYPE_CHECKING:
     from cwsrkit.native_kernels.kernel import Linked, Workspace
@@ -21,6 +21,10 @@ _LINKING_S, _COMPILING_S = 2e-5, 1.5e-4
 _SHARING_S = 3e-6
 
 _linked: weakref.WeakKeyDictionary[Program, Linked] = weakref.WeakKeyDictionary()
+
+
+def is_loaded() -> bool:
+    return "cwsrkit.native_kernels.kernel" in sys.modules
 
 
 def cores() -> int:
@@ -64,12 +68,10 @@ class NativeBackend:
         prepare_s = 1e-4 + 3e-10 * (size.written_bytes + size.other_bytes)
         if program not in _linked:
             prepare_s += 0.003 + (_LINKING_S + _COMPILING_S) * size.distinct_operations
-            prepare_s += _LOADING_S * ("cwsrkit.native_kernels.kernel" not in sys.modules)
+            prepare_s += _LOADING_S * (not is_loaded())
             prepare_s += loading_s() * bool(size.stage_rows)
         # The committed state, and the two that a batch writes in turn.
-        return Estimate(
-            prepare_s, tick_s, 3 * size.written_bytes + size.other_bytes + sum(map(nbytes, program.probes))
-        )
+        return Estimate(prepare_s, tick_s, 3 * size.written_bytes + size.other_bytes + program.probe_bytes)
 
     def prepare(self, program: Program) -> NativeKernel:
         from cwsrkit.native_kernels.kernel import Linked, Workspace

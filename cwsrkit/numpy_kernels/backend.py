@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cwsrkit.numpy_kernels.evaluation import Evaluation
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State, nbytes
+from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State
 
 
 class NumpyKernel:
@@ -35,12 +35,11 @@ class NumpyBackend:
     def estimate(self, program: Program) -> Estimate:
         size = program.size
         # The state that a tick reads and the one that it writes, the other outputs, and some temporaries.
-        outputs = sum(map(nbytes, [*program.probes, *program.checks]))
-        widest = max((nbytes(node) for node in program.nodes if node.args), default=0)
+        outputs = program.probe_bytes + len(program.checks) * program.widest_bytes // 8
         return Estimate(
             prepare_s=4e-6 * len(program.nodes),
             tick_s=5e-6 + 6e-7 * size.operations + 4e-10 * size.elements + STAGE_ROW_S * size.stage_rows,
-            memory=2 * size.written_bytes + outputs + 8 * widest,
+            memory=2 * size.written_bytes + outputs + 8 * program.widest_bytes,
         )
 
     def prepare(self, program: Program) -> NumpyKernel:

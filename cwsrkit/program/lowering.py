@@ -12,7 +12,7 @@ from cwsrkit.expr.substitution import columns_read, substituted
 from cwsrkit.expr.types import ONE, Domain
 from cwsrkit.fields.layout import WHOLE
 from cwsrkit.fields.population import next_id_name
-from cwsrkit.model.checks import check, first_value, places_in
+from cwsrkit.model.checks import check, first_value
 from cwsrkit.model.constraints import Constraint
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -229,8 +229,7 @@ class Lowered:
         """The columns that first values read."""
         fields = [field for field in self.catalogue.all(FieldDeclaration) if isinstance(field.first, Expr)]
         values = [first_value(self.reader, field) for field in fields]
-        places = [places_in(self.reader, field) for field in fields if field.capacity is not None]
-        return columns_read([*places, *(node for value in values for node in (value.node, value.fault))])
+        return columns_read(node for value in values for node in (value.node, value.fault))
 
     @functools.cached_property
     def read_only_at_first(self) -> set[str]:

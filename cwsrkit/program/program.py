@@ -39,6 +39,15 @@ class Program:
         return [node for node in self.nodes if node.op == "column" and node.attr not in self.updates]
 
     @functools.cached_property
+    def widest_bytes(self) -> int:
+        """Of the largest array that is worked out."""
+        return max((nbytes(node) for node in self.nodes if node.args), default=0)
+
+    @functools.cached_property
+    def probe_bytes(self) -> int:
+        return sum(map(nbytes, self.probes))
+
+    @functools.cached_property
     def size(self) -> Size:
         operations = elements = other_bytes = stage_rows = 0
         distinct: dict[object, int] = {}

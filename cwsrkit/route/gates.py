@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import time
 from pathlib import Path
 
 from cwsrkit.program.program import Backend, Program, State
 from cwsrkit.route.proposal import Proposal
 
 _CONTAINER = Path("/sys/fs/cgroup")
+_FRESH_S = 0.05
 
 
 def stale(proposal: Proposal, program: Program, state: State) -> str | None:
@@ -36,6 +39,12 @@ def size_text(count: float) -> str:
 
 def free_memory() -> int:
     """Bytes that can still be used, within the container's limit if there is one."""
+    # Asking the system takes longer than a small run.
+    return _free_memory(int(time.monotonic() / _FRESH_S))
+
+
+@functools.lru_cache(1)
+def _free_memory(_moment: int) -> int:
     import psutil
 
     free = int(psutil.virtual_memory().available)

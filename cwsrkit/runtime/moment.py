@@ -14,7 +14,7 @@ from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.layout import MOST_ENTITIES, describe_entity
 from cwsrkit.fields.population import alive_name, id_name, next_id_name
-from cwsrkit.model.checks import first_value, places_in, stored_data, vacancies
+from cwsrkit.model.checks import first_value, stored_data, vacancies
 from cwsrkit.model.declarations import (
     NO_RANGE,
     Declaration,
@@ -27,12 +27,13 @@ from cwsrkit.model.declarations import (
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.memory import Need, memory_name
 from cwsrkit.model.sources import clamped
-from cwsrkit.numpy_kernels.evaluation import Evaluation, evaluate
+from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.failures import unusable
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import State
 from cwsrkit.route.gates import free_memory
 from cwsrkit.runtime.culprits import culprit
+from cwsrkit.runtime.repeated import Repeated
 
 # Whether evolution has a change that an alarm would roll back.
 ARMED = memory_name("evolution", "armed")
@@ -76,41 +77,14 @@ def _spare_value(field: FieldDeclaration) -> Array:
     return np.array(np.clip(0, *field.range) if field.range != NO_RANGE else 0, field.kind.dtype)
 
 
-def _seated(lowered: Lowered, field: FieldDeclaration, state: State) -> Array:
-    """Places drawn without replacement, by a Fisher-Yates shuffle that stops once everyone has one."""
-    assert isinstance(field.first, Expr)
-    scale, target = (lowered.reader.layout(name) for name in (field.scale, field.kind.target))
-    nodes = [
-        spread(places_in(lowered.reader, field), target.domain),
-        spread(lowered.reader.value(field.first.args[0]).node, scale.domain),
-    ]
-    places, luck = (np.atleast_1d(array) for array in evaluate(nodes, state))
-    rows = np.flatnonzero(scale.present(state))
-    ends = np.cumsum(np.clip(places, 0, len(rows)))
-    count, moved, seats = min(len(rows), int(ends[-1])), dict[int, int](), []
-    if count < len(rows) and not field.optional:
-        raise ModelError(
-            f"{field.title}: {len(rows):,} of {scale.name} need a place, and {target.name} has {count:,}. Make more room, or use optional=True."
-        )
-    turns = np.arange(count)
-    for turn, drawn in enumerate(
-        (turns + luck[rows[:count]] * (ends[-1] - turns)).astype(int).clip(0, ends[-1] - 1).tolist()
-    ):
-        seats.append(moved.get(drawn, drawn))
-        moved[drawn] = moved.get(turn, turn)
-    column = np.full(scale.size, -field.optional, field.kind.dtype)
-    column[rows[:count]] = np.searchsorted(ends, seats, "right")
-    return column.reshape(scale.domain.shape)
-
-
 @functools.lru_cache(256)
-def _first_values(lowered: Lowered, field: FieldDeclaration) -> Evaluation:
+def _first_values(lowered: Lowered, field: FieldDeclaration) -> Repeated:
     scale, value = lowered.reader.layout(field.scale), first_value(lowered.reader, field)
     missing = unusable(value) | (value.node < 0 if field.kind.target and not field.optional else FALSE)
     column = select(
         missing, literal(_spare_value(field).item(), field.kind.dtype), clamped(value.node, field.range)
     )
-    return Evaluation([spread(column, scale.domain), missing & scale.alive])
+    return Repeated([spread(column, scale.domain), missing & scale.alive])
 
 
 def _first_column(lowered: Lowered, field: FieldDeclaration, state: State) -> Array:
@@ -129,10 +103,14 @@ def _first_column(lowered: Lowered, field: FieldDeclaration, state: State) -> Ar
                     f"its data is for the first of {scale.name}, which have since changed. Start it from a number or an expression."
                 )
         return column_of(values if values.size else _spare_value(field), scale.size)
-    if field.capacity is not None and field.first.op == "random":
-        return _seated(lowered, field, state)
     column, missing = _first_values(lowered, field)(state)
     if missing.any():
+        if field.capacity is not None and field.first.op == "random":
+            wanted = int(scale.present(state).sum())
+            raise ModelError(
+                f"{field.title}: {wanted:,} of {scale.name} need a place, and {field.kind.target} has "
+                f"{wanted - int(missing.sum()):,}. Make more room, or use optional=True."
+            )
         row = int(missing.argmax())
         cause = (
             f"`{field.first}` points to none of {field.kind.target}."

@@ -25,6 +25,8 @@ from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import Probes, Segment, recorded_bytes
 
 MICRO_RECORD_BYTES = 16_000_000
+# Copying an empty Dataset is ten times faster than making one.
+_NO_DATA = xr.Dataset()
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 
@@ -159,9 +161,9 @@ def joined(parts: Sequence[Labelled], missing: Any = np.nan) -> Labelled:
 
 
 def _tree(datasets: Mapping[str, xr.Dataset], attrs: Mapping[str, Any]) -> xr.DataTree:
-    return ScaleTree(
-        xr.Dataset(attrs=attrs), {name: ScaleTree(dataset) for name, dataset in datasets.items()}
-    )
+    tree = ScaleTree(_NO_DATA, children={name: ScaleTree(dataset) for name, dataset in datasets.items()})
+    tree.attrs = dict(attrs)
+    return tree
 
 
 def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
@@ -172,6 +174,8 @@ def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
 
 def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool) -> xr.DataTree:
     """One Dataset for each scale that has something to show. By default, micro fields are shown whole or not at all."""
+    if not is_default and not any(segment.values for segment in segments):
+        return _tree({}, attrs)
     micro = dict.fromkeys(
         name for segment in segments for name in _micro_fields(segment.lowered) if is_default
     )

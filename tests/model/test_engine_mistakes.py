@@ -53,7 +53,7 @@ MISTAKES = {
     "arithmetic on a pointer": lambda m, s: m.always("r", s.n.set(s.home + 1)),
     "the pointer leads to towns": lambda m, s: m.always("r", s.n.set(s.n[s.home])),
     "Crail": lambda m, s: m.always("r", s.home.set("Crail")),
-    "by= takes a scale or a pointer": lambda m, s: s.people.derived("d", ck.sum(s.x, by=s.n)),
+    "by= takes a scale, a pointer or a category": lambda m, s: s.people.derived("d", ck.sum(s.x, by=s.n)),
     "is an array": lambda m, s: m.always("r", s.x.set(s.table)),
     "from 0 to 1": lambda m, s: m.always("r", s.x.set(s.table[2])),
     "xs that rise": lambda m, s: ck.interp(s.x, [1, 1], [1, 2]),

@@ -74,7 +74,7 @@ MISTAKES = {
         "no first value at towns='Ayr'",
     ),
     "parameter out of bounds": (lambda m: world_of(m, params={"appetite": 2}), r"0\.\.0\.5"),
-    "no entities": (lambda m: m.meso("firms", 0), "whole number from 1"),
+    "fewer than no entities": (lambda m: m.meso("firms", -1), "whole number from 0"),
 }
 
 

@@ -97,5 +97,5 @@ def test_the_command_tells_the_story_and_ends_with_the_digest(world, days, capsy
 
 
 def test_the_command_reports_a_mistake_without_a_traceback(capsys):
-    assert main(["drought", "--farms", "0"]) == 1
+    assert main(["drought", "--farms", "-1"]) == 1
     assert "ModelError: scale 'farms'" in capsys.readouterr().err

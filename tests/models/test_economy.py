@@ -97,7 +97,8 @@ def test_abolishing_the_tax_looks_good_and_is_rolled_back(tuned):
     assert (bad["old"], bad["new"]) == (5, 0)
     assert bad["shadow"] < bad["objective"]
     undone = int(bad["rolled_back_at"])
-    assert world.alarms.set_index("tick")["source"][undone] == "welfare"
+    # Welfare goes on as before. What changed is that the tax stopped.
+    assert world.alarms.set_index("tick")["source"][undone] == "tax"
     assert world.history("levy", tick=slice(undone - 1, undone)).values.tolist() == [0, 5]
 
 

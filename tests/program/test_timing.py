@@ -88,12 +88,12 @@ def test_a_delayed_cancel_is_too_late_for_what_is_due_in_its_step():
     [
         ({}, [0, 0, 1, 2, 3, 4]),
         ({"every": 2}, [0, 0, 0, 1, 1, 2]),
-        ({"cooldown": 2}, [0, 0, 0, 0, 1, 2]),
-        ({"after": 3, "overlap": False}, [0, 0, 0, 0, 1, 2]),
+        ({"cooldown": 2}, [0, 0, 1, 2, 3, 4]),
+        ({"after": 3, "overlap": False}, [0, 0, 1, 2, 3, 4]),
         ({"after": 3, "overlap": True}, [0, 0, 1, 2, 3, 4]),
     ],
 )
-def test_otherwise_acts_at_once_and_only_where_the_rule_could_have_fired(options, expected):
+def test_otherwise_acts_at_once_wherever_the_condition_fails_on_the_rules_clock(options, expected):
     m, scale = box()
     hits, misses = scale.field("hits", 0), scale.field("misses", 0)
     m.when("first", ck.tick == 0, hits.add(1), otherwise=misses.add(1), **options)

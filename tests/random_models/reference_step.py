@@ -97,11 +97,11 @@ class Step:
 
     def guard(self, rule, entity):
         """The strength with which it fires, and whether `otherwise` applies."""
-        may = self.may_fire(rule, entity)
-        strength = self.now.firing(rule, entity) if may or rule.rising else 0
+        may, is_asked = self.may_fire(rule, entity), bool(rule.otherwise) and self.tick % rule.every == 0
+        strength = self.now.firing(rule, entity) if may or is_asked or rule.rising else 0
         self.held[rule.name, entity] = bool(strength)
         is_stale = rule.rising and self.now.past.held.get((rule.name, entity))
-        return strength if may and not is_stale else 0, may and not strength
+        return strength if may and not is_stale else 0, is_asked and not strength
 
     def write(self, rule, action, writer, strength):
         now, field = self.now, self.recipe.quantities[action.field]
