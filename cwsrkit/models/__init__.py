@@ -1,6 +1,12 @@
 """The gallery: models written with public names only."""
 
+from cwsrkit.models.boltzmann_wealth import boltzmann_wealth
+from cwsrkit.models.diffusion import diffusion
 from cwsrkit.models.drought import drought
 from cwsrkit.models.economy import economy
+from cwsrkit.models.forest_fire import forest_fire
+from cwsrkit.models.life import life
+from cwsrkit.models.sir import sir
+from cwsrkit.models.sugarscape import sugarscape
 
-__all__ = ["drought", "economy"]
+__all__ = ["boltzmann_wealth", "diffusion", "drought", "economy", "forest_fire", "life", "sir", "sugarscape"]
