@@ -18,6 +18,21 @@ class Shift(NamedTuple):
     right: int
     wrap: bool
 
+    @property
+    def shortest(self) -> tuple[int, int]:
+        """`down` and `right`, the short way round."""
+        if not self.wrap:
+            return self.down, self.right
+        return (self.down + self.rows // 2) % self.rows - self.rows // 2, (
+            self.right + self.columns // 2
+        ) % self.columns - self.columns // 2
+
+    @property
+    def reach(self) -> int:
+        """How far along the domain, taken as a circle, a row's source can be."""
+        down, right = self.shortest
+        return abs(down) * self.columns + (self.columns if right and self.wrap else abs(right))
+
 
 def shifted(x: Node, domain: Domain, by: Shift) -> Node:
     if by.wrap:

@@ -34,7 +34,8 @@ WORDS = {name: place for place, name in enumerate(HEADER)} | {
     "LEFT": 48,
 }
 WORDS_PER_WORKER = 16
-# A pass is: its steps (function, operands), their count, its tiles, their count, tiles in a chunk, chunks.
+# A pass is: its tiles (see `tiles`), their count, the tiles in a chunk, and the chunks.
+# A step is a piece's function, and its operands.
 # A record is: a base, an offset, the bytes in a row, and the address of row 0.
 
 _TEXT = Template("""
@@ -44,14 +45,14 @@ declare i64 @llvm.smin.i64(i64, i64)
 
 define internal i64 @tiles(ptr %control, ptr %pass, i64 %first, i64 %end, ptr %scratch) nounwind {
 entry:
-  %steps = $$ptr %pass 0
-  %count = $$i64 %pass 1
-  %tiles = $$ptr %pass 2
+  %tiles = $$ptr %pass 0
   br label %tile
 tile:
   %t = phi i64 [%first, %entry], [%t1, %tiled]
   %before = phi i64 [0, %entry], [%halt, %tiled]
-  %at = getelementptr [5 x i64], ptr %tiles, i64 %t
+  %at = getelementptr [8 x i64], ptr %tiles, i64 %t
+  %steps = $$ptr %at 6
+  %count = $$i64 %at 7
   br label %step
 step:
   %s = phi i64 [0, %tile], [%s1, %step]
@@ -95,8 +96,8 @@ work:
   %run_end = $$i64 %left 1
   %chunk = sub i64 %run_end, %had
   %pass = $$ptr %control $PASS
-  %count = $$i64 %pass 3
-  %size = $$i64 %pass 4
+  %count = $$i64 %pass 1
+  %size = $$i64 %pass 2
   %first = mul i64 %chunk, %size
   %past = add i64 %first, %size
   %end = call i64 @llvm.smin.i64(i64 %past, i64 %count)
@@ -159,7 +160,7 @@ done:
 
 define internal i64 @share(ptr %control, ptr %pass, i64 %workers, ptr %scratch) nounwind {
 entry:
-  %chunks = $$i64 %pass 5
+  %chunks = $$i64 %pass 3
   $$set ptr %pass %control $PASS
   %done_at = getelementptr i64, ptr %control, i64 $DONE
   store atomic i64 0, ptr %done_at monotonic, align 8
@@ -249,8 +250,8 @@ test:
   %passes_left = icmp slt i64 %p, %count
   br i1 %passes_left, label %choose, label %taken
 choose:
-  %pass = getelementptr [6 x i64], ptr %passes, i64 %p
-  %chunks = $$i64 %pass 5
+  %pass = getelementptr [4 x i64], ptr %passes, i64 %p
+  %chunks = $$i64 %pass 3
   %most = call i64 @llvm.smin.i64(i64 %chunks, i64 %workers)
   %wide = icmp sgt i64 %most, 1
   br i1 %wide, label %together, label %alone
@@ -258,7 +259,7 @@ together:
   %shared = call i64 @share(ptr %control, ptr %pass, i64 %workers, ptr %scratch)
   br label %passed
 alone:
-  %tile_count = $$i64 %pass 3
+  %tile_count = $$i64 %pass 1
   %own = call i64 @tiles(ptr %control, ptr %pass, i64 0, i64 %tile_count, ptr %scratch)
   br label %passed
 passed:

@@ -1,7 +1,4 @@
-"""A piece as an LLVM function: `i64 piece(operands, bases, tile, scratch)`, nonzero if the tick must halt.
-
-A tile is five words: its first row, its end, its first block, its end block, and the domain's size.
-"""
+"""A piece as an LLVM function: `i64 piece(operands, bases, tile, scratch)`, nonzero if the tick must halt."""
 
 from __future__ import annotations
 
@@ -12,12 +9,13 @@ import numpy as np
 from cwsrkit.expr.blocks import LANES, identity
 from cwsrkit.expr.types import BOOL, INDEX, INT, DType
 from cwsrkit.native_kernels.driver import WORDS
-from cwsrkit.native_kernels.memory import LOCAL, PADDING, RINGS, SCRATCH, STRIDE
+from cwsrkit.native_kernels.memory import LOCAL, PADDING, RINGS, SCRATCH, SOURCE, STRIDE, TARGET
 from cwsrkit.native_kernels.operations import Code, Operand, element, stored_element
 from cwsrkit.native_kernels.pieces import Instruction, Shape
+from cwsrkit.native_kernels.tiles import SWAPPED
 
 _RING_ACCESS, _RING_OPERANDS = ("slot", "push"), 4
-_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick", "prefetch", *_RING_ACCESS)
+_TAKES_OPERAND = ("load", "scalar", "literal", "store", "pick", "prefetch", "side", *_RING_ACCESS)
 # With more scalars than this, reading each where it is used beats spilling it from a register.
 _MOST_HOISTED = 8
 
@@ -37,7 +35,12 @@ class _Frame:
         self.code = code
         self.start, self.stop = _word(code, "%tile", 0), _word(code, "%tile", 1)
         self._back = code.let(f"sub i64 0, {self.start}")
-        self._bases = [*(_word(code, "%bases", base, "ptr") for base in range(SCRATCH)), "%scratch"]
+        swapped = _word(code, "%tile", SWAPPED)
+        places = [
+            code.let(f"xor i64 {base}, {swapped}") if base in (SOURCE, TARGET) else base
+            for base in range(SCRATCH)
+        ]
+        self._bases = [*(_word(code, "%bases", place, "ptr") for place in places), "%scratch"]
 
     def base(self, base: int, dtype: DType) -> str:
         return _at(self.code, "%scratch", dtype, self._back) if base == SCRATCH else self._bases[base]
@@ -85,6 +88,26 @@ def _row_numbers(code: Code, first: str) -> Operand:
     return code.apply("add", INT, [code.splat(first, INT), lanes])
 
 
+def _along(code: Code, columns: str, step: int) -> str:
+    """The column that is `step` on from the first lane's."""
+    x = code.let(f"add i64 %x, {step}")
+    return code.let(
+        f"select i1 {code.let(f'icmp slt i64 {x}, {columns}')}, i64 {x}, i64 {code.let(f'sub i64 {x}, {columns}')}"
+    )
+
+
+def _beyond_side(code: Code, columns: str, right: int) -> str:
+    """The lanes whose source, `right` cells to their left, is past the side of the grid."""
+    x, ones = _along(code, columns, max(-right, 0)), (1 << abs(right)) - 1
+    halves = []
+    for move, distance in (("lshr", x), ("shl", code.let(f"sub i64 {columns}, {x}"))):
+        near, bits = code.let(f"icmp ult i64 {distance}, 64"), code.let(f"{move} i64 {ones}, {distance}")
+        halves.append(code.let(f"select i1 {near}, i64 {bits}, i64 0"))
+    bits = code.let(f"or i64 {', '.join(halves)}")
+    bits = code.let(f"trunc i64 {bits} to i{code.width}") if code.width < 64 else bits
+    return code.let(f"bitcast i{code.width} {bits} to {code.type(BOOL)}")
+
+
 def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
     frame = _Frame(code)
     takers = [place for place, item in enumerate(instructions) if item.op in _TAKES_OPERAND]
@@ -102,9 +125,17 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
     values = {place: scalar(place) for place in scalars} if len(scalars) <= _MOST_HOISTED else {}
     size, is_loop = _word(code, "%tile", 4), code.width > 1
     length = code.let(f"sub i64 {frame.stop}, {frame.start}")
+    sides = [place for place in takers if instructions[place].op == "side"]
+    columns = _word(code, "%operands", operand[sides[0]]) if sides else ""
+    first_x = code.let(f"urem i64 {frame.start}, {columns}") if sides else "0"
     if is_loop:
         code.lines += ["br label %loop", "loop:", f"%i = phi i64 [{frame.start}, %entry], [%next, %loop]"]
         code.lines.append("%halted = phi i64 [0, %entry], [%halt, %loop]")
+        code.lines += [f"%x = phi i64 [{first_x}, %entry], [%next_x, %loop]"] * bool(sides)
+    beyond = {
+        right: _beyond_side(code, columns, right)
+        for right in dict.fromkeys(instructions[place].attr for place in sides)
+    }
     rows: dict[tuple[int, int], str] = {}
 
     def row_of(place: int) -> str:
@@ -130,6 +161,8 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
                 values[place] = code.load(row_of(place), item.dtype)
             case "store" | "push":
                 code.store(row_of(place), args[0])
+            case "side":
+                values[place] = code.blend(beyond[item.attr], args[1] if args[1:] else None, args[0])
             case "prefetch":
                 code.prefetch(_at(code, row_of(place), item.dtype, length), item.dtype)
             case "prefetch slot":
@@ -150,6 +183,8 @@ def _elementwise(code: Code, instructions: tuple[Instruction, ...]) -> None:
         return
     bits = _real_lanes(code, halt, code.let(f"sub i64 {size}, %i")) if halt else "0"
     code.lines += [f"%halt = or i64 %halted, {bits}", f"%next = add i64 %i, {code.width}"]
+    if sides:
+        code.lines.append(f"%next_x = add i64 {_along(code, columns, code.width)}, 0")
     code.lines += [f"%more = icmp slt i64 %next, {frame.stop}", "br i1 %more, label %loop, label %done"]
     code.lines += ["done:", "ret i64 %halt"]
 
@@ -328,10 +363,20 @@ def _host(code: Code, instructions: tuple[Instruction, ...]) -> None:
 _WRITERS = {"gather": _gather, "shift": _shift, "reduce": _reduce, "scatter": _scatter, "host": _host}
 
 
+def _is_in_scratch(item: Instruction) -> bool:
+    return item.op in ("load", "store") and item.attr == SCRATCH
+
+
 def function_text(name: str, shape: Shape, width: int, declarations: set[str]) -> str:
     """`width` suits the host. A routine is one long chain, so it takes more rows at once to hide latency."""
     if shape.kind == "vector" and any(item.op == "call" for item in shape.instructions):
         width = min(2 * width, STRIDE)
+    elif all(
+        item.dtype.itemsize == 1 and item.op != "halt" and not _is_in_scratch(item)
+        for item in shape.instructions
+    ):
+        # It may run a stride past its tile, where it writes what the next tile does.
+        width *= 2
     code = Code({"vector": width, "reduce": LANES}.get(shape.kind, 1), declarations)
     _WRITERS.get(shape.kind, _elementwise)(code, shape.instructions)
     body = "\n".join(code.lines)

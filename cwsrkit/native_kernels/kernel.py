@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,14 @@ from cwsrkit.native_kernels.memory import (
     SOURCE,
     TARGET,
     Arrangement,
+    Slab,
     SlabColumns,
     StateLayout,
     aligned,
 )
-from cwsrkit.native_kernels.pieces import Address, Piece, Places, pieces_of
-from cwsrkit.native_kernels.tiles import tiling
+from cwsrkit.native_kernels.pieces import Address, Piece, Places, coast, pieces_of
+from cwsrkit.native_kernels.tiles import STEPS, Tiling, tiling
+from cwsrkit.native_kernels.wavefront import is_local, wavefront
 from cwsrkit.program.program import Program, Records, State, nbytes
 
 _HEADER = struct.Struct(f"{len(HEADER)}q")
@@ -40,6 +43,15 @@ def _words(piece: Piece, slot_bytes: int) -> list[int]:
         operand if isinstance(operand, int) else operand[1] * (slot_bytes if operand[0] == SCRATCH else 1)
         for operand in piece.operands
     ]
+
+
+class Schedule(NamedTuple):
+    """The passes that the driver repeats, and how many ticks each round takes."""
+
+    passes: int
+    length: int
+    most_chunks: int
+    ticks: int
 
 
 class Linked:
@@ -55,28 +67,46 @@ class Linked:
         places = Places(
             self._of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges, self._of_output
         )
-        written = [(loop, *pieces_of(loop, places)) for loop in loops_of(program)]
-        self._code = compiled(piece.shape for _, pieces, _ in written for piece in pieces)
+        loops = loops_of(program)
+        coasts = [coast(loop) for loop in loops]
+        written = [
+            [pieces_of(loop, places, inland) for inland in (False, True)[: 1 + (rim is not None)]]
+            for loop, rim in zip(loops, coasts, strict=True)
+        ]
+        self._code = compiled(piece.shape for forms in written for pieces, _ in forms for piece in pieces)
         self._tables: list[Array] = []
-        self.scratch_bytes, self.most_chunks, passes = LINE, 1, []
-        for loop, pieces, slots in written:
-            cut = tiling(loop, pieces, slots)
-            operands = [_words(piece, cut.slot_bytes) for piece in pieces]
-            address = self._keep([word for words in operands for word in words])
-            steps = []
-            for piece, words in zip(pieces, operands, strict=True):
-                steps.append((self._code[piece.shape].address, address))
-                address += 8 * len(words)
-            passes.append(
-                (self._keep(steps), len(steps), self._keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks)
+        self.scratch_bytes, cuts = LINE, []
+        for loop, rim, forms in zip(loops, coasts, written, strict=True):
+            cut = tiling(loop, *forms[-1])
+            cut.tiles[:, STEPS] = self._steps(forms[0][0], cut.slot_bytes)
+            if rim is not None:
+                inland = (cut.tiles[:, 0] >= rim) & (cut.tiles[:, 1] <= loop.domain.size - rim)
+                cut.tiles[inland, STEPS] = self._steps(forms[1][0], cut.slot_bytes)
+            self.scratch_bytes = max(
+                self.scratch_bytes, (max(slots for _, slots in forms) * cut.slot_bytes // LINE + 2) * LINE
             )
-            self.scratch_bytes = max(self.scratch_bytes, (slots * cut.slot_bytes // LINE + 2) * LINE)
-            self.most_chunks = max(self.most_chunks, cut.chunks)
-        self.passes, self.pass_count = self._keep(passes), len(passes)
+            cuts.append(cut)
+        self.tick = self._schedule(cuts, 1)
+        front = wavefront(program, cuts[-1]) if is_local(program, loops) else None
+        self.deep = front and self._schedule([*cuts[:-1], *front.passes], front.depth)
         self.records = np.array(
             [(*self._of_node(node), nbytes(node), 0) for node in program.probes], INT
         ).reshape(-1, 4)
         self.fixed = program.fixed_columns
+
+    def _steps(self, pieces: list[Piece], slot_bytes: int) -> tuple[int, int]:
+        operands = [_words(piece, slot_bytes) for piece in pieces]
+        first = self._keep([word for words in operands for word in words])
+        addresses = itertools.accumulate((8 * len(words) for words in operands), initial=first)
+        steps = [
+            (self._code[piece.shape].address, address)
+            for piece, address in zip(pieces, addresses, strict=False)
+        ]
+        return self._keep(steps), len(steps)
+
+    def _schedule(self, cuts: list[Tiling], ticks: int) -> Schedule:
+        passes = [(self._keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks) for cut in cuts]
+        return Schedule(self._keep(passes), len(passes), max((cut.chunks for cut in cuts), default=1), ticks)
 
     def _keep(self, words: Any) -> int:
         self._tables.append(np.ascontiguousarray(words, INT))
@@ -130,7 +160,35 @@ class Workspace:
     def _aim_records(self, arrays: Sequence[Array]) -> None:
         self._records[:, 3] = [array.ctypes.data for array in arrays]
 
-    def run(self, state: State, ticks: int, records: Records, workers: int) -> State:
+    def _lead(
+        self,
+        schedule: Schedule,
+        slabs: tuple[Slab, ...],
+        tick: int,
+        rounds: int,
+        records: Records,
+        workers: int,
+    ) -> int:
+        """How many rounds were taken. `slabs` are the source, target, rings, old rings and spare."""
+        source, target, *others = [slab.address for slab in slabs]
+        workers = min(workers, schedule.most_chunks)
+        # A helper may come after the batch has ended, so each batch has a control block of its own.
+        control, (local, scratch, table) = self._control_type(), self._addresses
+        work = tick, rounds, workers, schedule.passes, schedule.length, scratch, self._linked.scratch_bytes
+        _HEADER.pack_into(
+            control, 0, source, target, local, *others, *work, table, len(records.arrays), *records[1:]
+        )
+        try:
+            if workers > 1:
+                HELPERS.invite(host().help, control, workers)
+            with FlushToZero():
+                return host().lead(control)
+        finally:
+            control[WORDS["ENDED"]] = 1
+
+    def run(
+        self, state: State, ticks: int, records: Records, workers: int, may_go_deep: bool = True
+    ) -> State:
         linked, layout, moving = self._linked, self._layout, state.moving
         if state.fixed is not self._fixed:
             self._load_fixed(state.fixed)
@@ -139,45 +197,31 @@ class Workspace:
         target = layout.slab()
         rings = layout.ring_slab() if layout.rings.size else target
         if type(moving) is SlabColumns and moving.layout.updates is layout.updates:
-            source, spare = moving.slab, layout.slab() if ticks > 1 else target
-            old_rings = moving.rings
+            source, spare, old_rings = moving.slab, layout.slab() if ticks > 1 else target, moving.rings
         else:
             source = spare = layout.slab()
             old_rings = rings
             for name, column in SlabColumns(layout, source, rings).items():
                 column[...] = moving[name]
-        workers = min(workers, linked.most_chunks)
-        # A helper may come after the batch has ended, so each batch has a control block of its own.
-        control, (local, scratch, table) = self._control_type(), self._addresses
-        _HEADER.pack_into(
-            *(
-                control,
-                0,
-                source.address,
-                target.address,
-                local,
-                rings.address,
-                old_rings.address,
-                spare.address,
-                state.tick,
-                ticks,
-                workers,
-            ),
-            *(linked.passes, linked.pass_count, scratch, linked.scratch_bytes),
-            *(table, len(records.arrays), records.row, records.skip, records.every),
+        # A wavefront writes over what it reads, so it cannot take the first tick from the committed state.
+        deep = linked.deep if may_go_deep else None
+        rounds = (ticks - 1) // deep.ticks if deep else 0
+        single = ticks - rounds * deep.ticks if deep else ticks
+        taken = self._lead(
+            linked.tick, (source, target, rings, old_rings, spare), state.tick, single, records, workers
         )
-        try:
-            if workers > 1:
-                HELPERS.invite(host().help, control, workers)
-            with FlushToZero():
-                taken = host().lead(control)
-        finally:
-            control[WORDS["ENDED"]] = 1
         if not taken:
             return state
         if layout.rings.size and old_rings is not rings:
             layout.copy_older_slots(old_rings, rings, state.tick, taken)
-        result = target if taken % 2 else spare
+        result, other = (target, spare) if taken % 2 else (spare, target)
+        if deep and rounds and taken == single:
+            if (
+                self._lead(deep, (result, other, rings, rings, result), state.tick, rounds, records, workers)
+                < rounds
+            ):
+                return self.run(state, ticks, records, workers, may_go_deep=False)
+            result, taken = other if rounds % 2 else result, ticks
         return State(
             state.tick + taken,
             SlabColumns(layout, result, rings if layout.rings.size else result),

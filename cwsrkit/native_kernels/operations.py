@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwsrkit.expr.graph import Routine
-from cwsrkit.expr.types import BOOL, FLOAT, WORD, DType
+from cwsrkit.expr.types import BOOL, BYTE, FLOAT, WORD, DType
 from cwsrkit.native_kernels.memory import LINE
 
 _FLOAT_BINARY = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
@@ -39,6 +39,8 @@ class Code:
         self.width, self._declarations = width, declarations
         self.lines: list[str] = []
         self._count = 0
+        # The bytes that each bool was loaded from, which are 0 or 1 already.
+        self._bytes: dict[str, str] = {}
 
     def let(self, text: str) -> str:
         self._count += 1
@@ -72,11 +74,25 @@ class Code:
         scalar = self.let(f"load {stored_element(dtype)}, ptr {pointer}")
         return self.splat(self.let(f"icmp ne i8 {scalar}, 0") if dtype == BOOL else scalar, dtype)
 
+    def _from_bytes(self, stored: str, dtype: DType) -> Operand:
+        if dtype != BOOL:
+            return Operand(stored, dtype)
+        value = self.let(f"icmp ne {self.lanes('i8')} {stored}, zeroinitializer")
+        self._bytes[value] = stored
+        return Operand(value, dtype)
+
     def load(self, pointer: str, dtype: DType) -> Operand:
-        kind = self.lanes(stored_element(dtype))
-        value = self.let(f"load {kind}, ptr {pointer}, align {dtype.itemsize}")
-        return Operand(
-            self.let(f"icmp ne {kind} {value}, zeroinitializer") if dtype == BOOL else value, dtype
+        return self._from_bytes(
+            self.let(f"load {self.lanes(stored_element(dtype))}, ptr {pointer}, align {dtype.itemsize}"),
+            dtype,
+        )
+
+    def blend(self, mask: str, a: Operand | None, b: Operand) -> Operand:
+        """Of two values that were loaded, or of zero and one."""
+        kind = self.lanes(stored_element(b.dtype))
+        first, second = (self._bytes.get(x.text, x.text) if x else "zeroinitializer" for x in (a, b))
+        return self._from_bytes(
+            self.let(f"select {self.type(BOOL)} {mask}, {kind} {first}, {kind} {second}"), b.dtype
         )
 
     def store(self, pointer: str, value: Operand) -> None:
@@ -109,6 +125,8 @@ class Code:
             return self.let(
                 f"freeze {self.type(dtype)} {self.let(f'fptosi {self.typed(x)} to {self.type(dtype)}')}"
             )
+        if dtype == BYTE and x.text in self._bytes:
+            return self._bytes[x.text]
         if element(x.dtype) == element(dtype):
             return x.text
         widen = "zext" if sign == "u" else "sext"

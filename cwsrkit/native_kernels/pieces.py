@@ -16,7 +16,7 @@ from cwsrkit.expr.graph import Node, postorder
 from cwsrkit.expr.types import INT, ONE, DType
 from cwsrkit.host_kernels.calling import address_of
 from cwsrkit.native_kernels.loops import Loop, is_computed, local_operands
-from cwsrkit.native_kernels.memory import SCRATCH, SOURCE, TARGET, padded_bytes
+from cwsrkit.native_kernels.memory import SCRATCH, SOURCE, STRIDE, TARGET, padded_bytes
 
 # A piece ends at the first quiet moment after `_USUAL` nodes. Longer ones run out of registers.
 _SHORTEST, _USUAL, _LONGEST = 12, 40, 72
@@ -80,7 +80,7 @@ def _in_order(loop: Loop) -> list[Node]:
     return postorder([*roots, *after[-1]], _operands)
 
 
-def _groups(loop: Loop, order: list[Node], uses: Counter[Node]) -> list[list[Node]]:
+def _groups(loop: Loop, order: list[Node], uses: Counter[Node], inland: bool) -> list[list[Node]]:
     groups: list[list[Node]] = []
     current: dict[Node, None] = {}
     waiting: list[list[Node]] = []
@@ -101,7 +101,11 @@ def _groups(loop: Loop, order: list[Node], uses: Counter[Node]) -> list[list[Nod
                 live.discard(arg)
         if node.op == "reduce":
             waiting.append([node])
-        elif node.op in _ALONE and (loop.domain is not ONE or node.op == "call"):
+        elif (
+            node.op in _ALONE
+            and (loop.domain is not ONE or node.op == "call")
+            and not (inland and node.op == "shift")
+        ):
             if any(arg in current for arg in operands):
                 close()
             groups.append([node])
@@ -119,7 +123,8 @@ def _groups(loop: Loop, order: list[Node], uses: Counter[Node]) -> list[list[Nod
 class _Writer:
     """Writes the pieces of one pass, and hands values from one to the next through scratch slots."""
 
-    def __init__(self, loop: Loop, places: Places, uses: Counter[Node]) -> None:
+    def __init__(self, loop: Loop, places: Places, uses: Counter[Node], inland: bool) -> None:
+        self._inland = inland
         self._loop, self._places, self._remaining = loop, places, uses
         self._outputs: dict[Node, list[Address]] = defaultdict(list)
         for name, node in loop.updates:
@@ -234,6 +239,22 @@ class _Writer:
             source, index = node.args
             bounds = self._value(index), self._literal(np.int64(source.domain.size - 1))
             place = self._access("pick", node.dtype, self._places.of_node(source), bounds)
+        elif node.op == "shift":
+            (base, offset), by = self._places.of_node(node.args[0]), node.attr
+            down, right = by.shortest
+            place = self._access(
+                "load", node.dtype, (base, offset - (down * by.columns + right) * node.dtype.itemsize)
+            )
+            if right:
+                # Past the side of the grid a row finds the next line, where it should find nothing or its own.
+                wrapped = (
+                    offset
+                    - (down * by.columns + right - (by.columns if right > 0 else -by.columns))
+                    * node.dtype.itemsize
+                )
+                other = [self._access("load", node.dtype, (base, wrapped))] if by.wrap else []
+                self._operands.append(by.columns)
+                place = self._emit("side", node.dtype, (place, *other), right)
         elif node.op in ("slot", "push"):
             ring, _, *value = node.args
             place = self._access(
@@ -256,7 +277,7 @@ class _Writer:
         self._remaining.subtract(used)
         if group[0].op == "reduce":
             self._reduce(group[0])
-        elif group[0].op == "shift":
+        elif group[0].op == "shift" and not self._inland:
             self._shift(group[0])
         elif group[0].op == "gather" and self._loop.domain is not ONE:
             self._gather(group[0])
@@ -298,12 +319,25 @@ class _Writer:
         self._close()
 
 
-def pieces_of(loop: Loop, places: Places) -> tuple[list[Piece], int]:
+def coast(loop: Loop) -> int | None:
+    """For a pass over a large grid: how many rows at each end of the domain are too near its top or bottom
+    for `inland` pieces, which read their shifts straight from the source."""
+    shifts = (
+        [node.attr for node in _in_order(loop) if node.op == "shift"]
+        if loop.domain.size >= _STREAMED_ROWS
+        else []
+    )
+    if not shifts or any(by.columns < 4 * STRIDE or abs(by.shortest[1]) >= STRIDE for by in shifts):
+        return None
+    return max((abs(by.shortest[0]) + 1) * by.columns for by in shifts) + 2 * STRIDE
+
+
+def pieces_of(loop: Loop, places: Places, inland: bool = False) -> tuple[list[Piece], int]:
     """The pieces, and how many scratch slots they need."""
     order = _in_order(loop)
     uses = Counter(arg for node in order for arg in _operands(node))
-    groups = _groups(loop, order, uses)
-    writer = _Writer(loop, places, uses)
+    groups = _groups(loop, order, uses, inland)
+    writer = _Writer(loop, places, uses, inland)
     for group in groups:
         writer.write(group)
     for node in loop.stages:
