@@ -29,7 +29,10 @@ def test_life_follows_numpy(shape, wrap, route):
     for ticks in (3, 37):
         world.run(ticks, record=[])
     for _ in range(40):
-        count = sum(moved(expected, y, x, wrap).astype(np.int8) for y in (-1, 0, 1) for x in (-1, 0, 1)) - expected
+        count = (
+            sum(moved(expected, y, x, wrap).astype(np.int8) for y in (-1, 0, 1) for x in (-1, 0, 1))
+            - expected
+        )
         expected = (count == 3) | (expected & (count == 2))
     np.testing.assert_array_equal(world.state["land"]["alive"], expected)
 
@@ -45,7 +48,11 @@ def test_uneven_shifts_of_floats_follow_numpy_to_the_bit(shape, wrap):
     for ticks in (3, 37):
         world.run(ticks, record=[])
     for _ in range(40):
-        expected = 0.3 * moved(expected, 2, -3, wrap) + 0.5 * moved(expected, 0, 2, wrap) + 0.2 * moved(expected, -1, 0, wrap)
+        expected = (
+            0.3 * moved(expected, 2, -3, wrap)
+            + 0.5 * moved(expected, 0, 2, wrap)
+            + 0.2 * moved(expected, -1, 0, wrap)
+        )
     np.testing.assert_array_equal(world.state["land"]["heat"], expected)
 
 
