@@ -75,7 +75,7 @@ def by_hand(inside, ticks):
         wide = jnp.pad(grid, 1, "wrap")
         return jax.lax.fori_loop(0, ticks // 2, two, (wide, wide))[0][1:-1, 1:-1]
 
-    halos = {f"halo of {depth}": functools.partial(shrinking, depth=depth) for depth in (5, 10, 20, 50)}
+    halos = {f"halo of {depth}": functools.partial(shrinking, depth=depth) for depth in (10, 50)}
     return {**halos, "in place": in_place}
 
 

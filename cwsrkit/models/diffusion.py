@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def diffusion(size: int = 100, rate: float = 0.2, first: Any = None, wrap: bool = True) -> Model:
-    """Each tick, a cell takes `rate` of the difference from each of the four beside it. The total is conserved.
+    """Each tick, a cell takes `rate` of its difference from each of the four beside it. Heat is conserved.
 
     `first` is a `size` by `size` array of floats. Without it, a disc in the middle starts at 1 and the rest
     at 0. Without `wrap` the edges are insulated. The scheme is unstable at rates above 0.25.

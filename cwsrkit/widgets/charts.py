@@ -17,7 +17,7 @@ import pandas as pd
 
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
-from cwsrkit.widgets.frames import Frames
+from cwsrkit.widgets.frames import OTHERS, Frames
 
 Chart = Any
 # Draws the frame with this number.
@@ -28,6 +28,7 @@ _PALETTE = (
     *("#4fb0c0", "#d9b13b", "#d47fb0", "#8a6a55", "#8b939c"),
 )
 _HEIGHT = 250
+_IMAGE_HEIGHT = 340
 _MOST_BARS = 20
 _BINS = 30
 _PERIODS = 150
@@ -47,6 +48,10 @@ def _quiet(plot: Any, _: Chart) -> None:
             axis.formatter.power_limit_high = 9
 
 
+def _narrow_margin(plot: Any, _: Chart) -> None:
+    plot.state.min_border_left = 40
+
+
 def _look(height: int = _HEIGHT, **options: Any) -> dict[str, Any]:
     usual = {"show_grid": True, "show_legend": False, "shared_axes": False, "active_tools": [], "title": ""}
     return {"responsive": True, "height": height, "hooks": [_quiet], **usual, **options}
@@ -60,14 +65,16 @@ def _when(clock: Clock, ticks: Any) -> Array:
     return np.asarray(ticks) if clock.start is None else clock.dates(np.asarray(ticks))
 
 
-def _through_time(chart: Chart, clock: Clock, ticks: Array, pipe: Any, ylabel: str) -> Chart:
+def _through_time(
+    chart: Chart, clock: Clock, ticks: Array, pipe: Any, ylabel: str, height: int = _HEIGHT
+) -> Chart:
     when = _when(clock, ticks)
     cursor = hv.DynamicMap(
         lambda data: hv.VLine(when[data]).opts(color="#22272e", line_width=1.5), streams=[pipe]
     )
     xlim = tuple(_when(clock, [ticks[0], max(ticks[-1], ticks[0] + 1)]))
     xlabel = "tick" if clock.start is None else ""
-    return (chart * cursor).opts(hv.opts.Overlay(**_look(xlabel=xlabel, ylabel=ylabel, xlim=xlim)))
+    return (chart * cursor).opts(hv.opts.Overlay(**_look(height, xlabel=xlabel, ylabel=ylabel, xlim=xlim)))
 
 
 def _limits(values: Array, from_zero: bool = False) -> tuple[float, float]:
@@ -122,8 +129,9 @@ def _edges(table: pd.DataFrame, end: int) -> Array:
 def _spread(frames: Frames, clock: Clock) -> Chart:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         # A tick at which every value is missing is a gap in the line.
-        low, high = np.nanpercentile(frames.values, [5, 95], axis=1)
-        mean = np.nanmean(frames.values, axis=1)
+        values = frames.values if frames.values.size else np.full((len(frames.ticks), 1), np.nan)
+        low, high = np.nanpercentile(values, [5, 95], axis=1)
+        mean = np.nanmean(values, axis=1)
     table = pd.DataFrame({"when": _when(clock, frames.ticks), "mean": mean, "low": low, "high": high})
     plot, look = table.hvplot, {"x": "when", "color": _PALETTE[0], "responsive": True, "height": _HEIGHT}
     line = plot.line(y="mean", line_width=1.5, **look) if len(table) > 1 else plot.scatter(y="mean", **look)
@@ -142,11 +150,47 @@ def _histogram(frames: Frames) -> Painter:
         edges = np.arange(math.floor(low) - 0.5, high + width, width)
 
     def paint(frame: int) -> Chart:
-        shares = np.histogram(frames.values[frame], edges)[0] / len(frames.labels)
+        shares = np.histogram(frames.values[frame], edges)[0] / max(frames.present[frame], 1)
         chart = hv.Histogram((edges, shares), kdims="value", vdims="share").opts(
             color=_PALETTE[0], line_color="white"
         )
         return chart.opts(**_look(framewise=True, toolbar=None, xlabel="", ylabel="share of entities"))
+
+    return paint
+
+
+def _centres(axis: pd.Index) -> Array:
+    """An image needs even steps. Other coordinates give way to positions."""
+    if axis.dtype.kind in "if" and len(axis) > 1 and np.allclose(np.diff(axis), axis[1] - axis[0], 1e-4, 0):
+        return axis.to_numpy(float)
+    return np.arange(len(axis), dtype=float)
+
+
+def _image(frames: Frames) -> Painter:
+    """The first row is at the top, as in a printed array, and a missing cell is left blank."""
+    ys, xs = map(_centres, frames.axes)
+    (top, bottom), (left, right) = (
+        (line[0] - half, line[-1] + half)
+        for line in (ys, xs)
+        for half in [(line[1] - line[0]) / 2 if len(line) > 1 else 0.5]
+    )
+    bounds = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
+    colouring = {"cmap": "viridis", "clim": _limits(frames.values), "colorbar": True}
+    if frames.categories:
+        shown = colours_of(frames.shares().columns)
+        cmap = [shown.get(name) or shown[OTHERS] for name in frames.categories]
+        colouring = {"cmap": cmap, "clim": (-0.5, len(cmap) - 0.5)}
+    turned = {"invert_yaxis": bool(top < bottom), "invert_xaxis": bool(left > right)}
+    look = _look(
+        _IMAGE_HEIGHT, show_grid=False, toolbar=None, xlabel="", ylabel="", hooks=[_quiet, _narrow_margin]
+    )
+
+    def paint(frame: int) -> Chart:
+        cells = (
+            frames.values[frame].reshape(len(ys), len(xs)).astype(np.float32 if frames.categories else float)
+        )
+        cells = cells[:: -1 if top < bottom else 1, :: -1 if left > right else 1]
+        return hv.Image(cells, bounds=bounds).opts(**look, **colouring, **turned)
 
     return paint
 
@@ -161,16 +205,27 @@ def field_charts(frames: Frames, clock: Clock, pipe: Any) -> tuple[Chart, Chart]
         shares = frames.shares()
         colours = list(colours_of(shares.columns).values())
         past = _stacked(_periods(shares).mean(), _when(clock, _edges(shares, frames.ticks[-1] + 1)))
-        now = _following(lambda frame: _bars(shares.iloc[frame], colours, "share", (0, 1)), pipe)
-        return _through_time(past, clock, frames.ticks, pipe, "share"), now
-    limits = _limits(frames.values, from_zero=True)
+        ylabel = "share"
 
-    def bars(frame: int) -> Chart:
-        return _bars(pd.Series(frames.values[frame], frames.labels), _PALETTE[0], "", limits)
+        def bars(frame: int) -> Chart:
+            return _bars(shares.iloc[frame], colours, "share", (0, 1))
 
-    now = _following(bars if len(frames.labels) <= _MOST_BARS else _histogram(frames), pipe)
-    ylabel = "" if frames.population == 1 else "mean, and 5% to 95%"
-    return _through_time(_spread(frames, clock), clock, frames.ticks, pipe, ylabel), now
+    else:
+        past, limits = _spread(frames, clock), _limits(frames.values, from_zero=True)
+        ylabel = "" if frames.population == 1 else "mean, and 5% to 95%"
+
+        def bars(frame: int) -> Chart:
+            return _bars(pd.Series(frames.values[frame], frames.labels), _PALETTE[0], "", limits)
+
+    has_bars = frames.categories or 0 < len(frames.labels) <= _MOST_BARS
+    paint = _image(frames) if frames.axes else bars if has_bars else _histogram(frames)
+    height = _IMAGE_HEIGHT if frames.axes else _HEIGHT
+    return _through_time(past, clock, frames.ticks, pipe, ylabel, height), _following(paint, pipe)
+
+
+def population_chart(frames: Frames, clock: Clock, pipe: Any) -> Chart:
+    line = hv.Curve((_when(clock, frames.ticks), frames.living), "when", "alive").opts(color=_PALETTE[2])
+    return _through_time(line, clock, frames.ticks, pipe, "alive", 150)
 
 
 def cause_charts(sums: pd.DataFrame, ticks: Array, clock: Clock, pipe: Any) -> tuple[Chart, Chart]:

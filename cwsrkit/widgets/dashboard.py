@@ -141,13 +141,15 @@ class _Dashboard:
     def _show_field(self) -> None:
         quantity = self.lowered.quantities[self.field.value]
         frames = self.frames(quantity.name)
-        notes = [quantity.unit] if quantity.unit else []
-        if len(frames.labels) < frames.population:
-            notes.append(f"a random {len(frames.labels):,} of {frames.population:,} {quantity.scale}")
-        self.field_card[:] = [
-            _html(_caption(quantity.name, "; ".join(notes))),
-            _side_by_side(*charts.field_charts(frames, self.clock, self._new_pipe("field"))),
+        notes, pipe = "; ".join(filter(None, [quantity.unit, frames.note])), self._new_pipe("field")
+        legend = _legend(frames.shares().columns) if frames.axes and frames.categories else ""
+        parts = [
+            _html(_caption(quantity.name, notes) + legend),
+            _side_by_side(*charts.field_charts(frames, self.clock, pipe)),
         ]
+        if frames.living is not None:
+            parts.append(_side_by_side(charts.population_chart(frames, self.clock, pipe), None))
+        self.field_card[:] = parts
         values = list(quantity.kind.values) if isinstance(quantity, FieldDeclaration) else []
         before = self.counted.value
         self.counted.param.update(options=values, value=values[0] if values else None, visible=bool(values))
@@ -209,7 +211,8 @@ def dashboard(
 
     It opens on `field`. `tick` is the tick or date to open at, or a slice of them to show alone.
     A longer run is thinned to `most_frames` evenly spaced ticks, and a larger scale to a random
-    `most_entities`; contributions still count every step and entity. Choosing a field replays the run.
+    `most_entities`; contributions still count every step and entity. A grid is shown as an image, of every
+    few rows and columns if it is large. Choosing a field replays the run.
 
     A notebook displays the result. Elsewhere, call its `.show()`, or `.servable()` under `panel serve`.
     """

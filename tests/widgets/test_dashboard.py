@@ -5,6 +5,7 @@ import numpy as np
 import panel as pn
 import param
 import pytest
+import xarray as xr
 from bokeh.models import ColumnDataSource
 
 import cwsrkit as ck
@@ -232,3 +233,77 @@ def test_causes_from_before_and_after_an_update_are_shown_together(monkeypatch):
     sums = summed_contributions(world, "tanks.water", range(9))
     assert sums["leak"].tolist() == [-3] * 4 + [0] * 4
     assert sums["rain"].tolist() == [0] * 4 + [15] * 4
+
+
+def image_in(root):
+    sources = [source.data for source in root.select({"type": ColumnDataSource})]
+    (found,) = [data["image"][0] for data in sources if "image" in data]
+    return found
+
+
+def island():
+    m = ck.Model()
+    land = m.meso("land", ck.Grid(2, 3, mask=np.array([[False, True, True], [True, True, True]])))
+    m.always("rise", land.field("height", 10 * land.y + land.x).add(1))
+    land.field("cover", ck.where(land.x == 2, "wood", "grass"), values=["grass", "wood"])
+    land.derived("uphill", land.neighbors().argmax(land["height"]))
+    m.micro("goats", 3).ref("home", land, [1, 1, 5])
+    return m
+
+
+def test_a_grid_is_an_image_that_follows_the_slider_and_leaves_masked_cells_out():
+    world = ran(island(), 4)
+    view = world.dashboard(field="land.height")
+    root = view.get_root()
+    slider_of(view).value = 1
+    np.testing.assert_array_equal(image_in(root), [[np.nan, 2, 3], [11, 12, 13]])
+    assert field_frames(world, "land.cover", range(5), 10).shares().iloc[0].tolist() == [0.6, 0.4]
+    show_each_field(world)
+
+
+def test_a_pointer_to_a_grid_shows_how_many_are_at_each_cell():
+    root = ran(island(), 1).dashboard(field="goats.home").get_root()
+    np.testing.assert_array_equal(image_in(root), [[np.nan, 2, 0], [0, 0, 1]])
+
+
+def test_a_large_grid_is_thinned_and_says_so():
+    view = ran(ck.models.life(600), 2).dashboard()
+    assert image_in(view.get_root()).shape == (200, 200)
+    assert "one row and one column in 3" in text_of(view)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (3, 2)])
+def test_a_grid_of_any_shape_and_coordinates_is_drawn(shape):
+    coordinates = {"lat": [50.0, 49.0, 40.0][: shape[0]], "lon": -np.arange(shape[1]) / 10}
+    data = xr.DataArray(np.ones(shape), coordinates)
+    m = ck.Model()
+    m.meso("land", ck.Grid.like(data)).field("rain", data)
+    show_each_field(ran(m, 1))
+
+
+def mayflies(first, born):
+    """Each lives for three ticks."""
+    m = ck.Model()
+    flies = m.micro("flies", first)
+    age = flies.field("age", 0)
+    flies.derived("old", age == 2)
+    flies.ref("mate", flies, None, optional=True)
+    m.always("grow", age.add(1))
+    m.when("die", age == 2, flies.remove())
+    m.always("hatch", flies.spawn(born))
+    return m
+
+
+def test_shares_of_a_changing_population_are_of_the_living():
+    frames = field_frames(ran(mayflies(6, 2), 4), "flies.old", range(5), 100)
+    assert frames.living.tolist() == [6, 8, 10, 6, 6]
+    assert frames.shares()["True"].tolist() == pytest.approx([0, 0, 0.6, 1 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize(("first", "born"), [(0, 0), (0, 2), (5, 0), (["Ann", "Bo"], 1), (3_000, 900)])
+def test_a_population_that_grows_dies_out_or_never_starts_is_drawn(first, born):
+    show_each_field(ran(mayflies(first, born), 6))
+
+
+def test_a_network_is_drawn():
+    show_each_field(ran(ck.models.sir(50), 3))
