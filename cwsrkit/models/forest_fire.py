@@ -20,7 +20,7 @@ def forest_fire(size: int = 100, density: float = 0.6) -> Model:
     land = m.micro("land", ck.Grid(size, size))
     wooded = ck.chance(m.param("density", float(density), bounds=(0, 1)))
     first = ck.where(wooded, ck.where(land.x == 0, "fire", "tree"), "bare")
-    cover = land.field("cover", first, values=["bare", "tree", "fire", "ash"])
+    cover = land.field("cover", first, values=["bare", "fire", "tree", "ash"])
     fires_beside = land.neighbors(diagonal=False).count(cover == "fire")
 
     m.when("catch", (cover == "tree") & (fires_beside > 0), cover.set("fire"))

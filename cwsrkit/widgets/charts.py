@@ -175,7 +175,7 @@ def _image(frames: Frames) -> Painter:
         for half in [(line[1] - line[0]) / 2 if len(line) > 1 else 0.5]
     )
     bounds = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
-    colouring = {"cmap": "viridis", "clim": _limits(frames.values), "colorbar": True}
+    colouring = {"cmap": "viridis", "clim": _limits(frames.values), "colorbar": True, "clabel": ""}
     if frames.categories:
         shown = colours_of(frames.shares().columns)
         cmap = [shown.get(name) or shown[OTHERS] for name in frames.categories]

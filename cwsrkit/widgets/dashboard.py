@@ -148,7 +148,8 @@ class _Dashboard:
             _side_by_side(*charts.field_charts(frames, self.clock, pipe)),
         ]
         if frames.living is not None:
-            parts.append(_side_by_side(charts.population_chart(frames, self.clock, pipe), None))
+            chart = charts.population_chart(frames, self.clock, pipe)
+            parts.append(pn.pane.HoloViews(chart, linked_axes=False, **_WIDE))
         self.field_card[:] = parts
         values = list(quantity.kind.values) if isinstance(quantity, FieldDeclaration) else []
         before = self.counted.value
