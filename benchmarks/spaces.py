@@ -134,7 +134,8 @@ def in_starsim(people, edges, ticks, seed):
         edges=lambda: zip(*edges.T.tolist(), strict=True),
     )
     disease = ss.SIR(
-        beta=1 - math.exp(-BETA / DEGREE),
+        # A rate for each edge. A step is a year by default.
+        beta=ss.peryear(BETA / DEGREE),
         init_prev=ss.bernoulli(INFECTED),
         # Starsim counts the step of infection, in which a case infects nobody.
         dur_inf=ss.Dist(dist=stats.geom, p=GAMMA, loc=1),

@@ -35,7 +35,7 @@ def sugarscape(size: int = 50, foragers: int = 400, vision: int = 3, regrowth: i
 
     is_free = ck.count(forager, by=home) == 0
     best = land.neighbors(vision, diagonal=False).argmax(sugar, where=is_free)
-    goal = land.derived("best", best)[home]
+    goal = best[home]
     m.when("move", sugar[goal] >= sugar[home], home.set(goal))
     m.always("harvest", ck.transfer(sugar[home], sugar[home], wealth))
     m.always("burn", wealth.add(-metabolism))
