@@ -206,7 +206,7 @@ class Workspace:
         # A wavefront writes over what it reads, so it cannot take the first tick from the committed state.
         deep = linked.deep if may_go_deep else None
         rounds = (ticks - 1) // deep.ticks if deep else 0
-        single = ticks - rounds * deep.ticks if deep else ticks
+        single = 1 if rounds else ticks
         taken = self._lead(
             linked.tick, (source, target, rings, old_rings, spare), state.tick, single, records, workers
         )
@@ -221,7 +221,7 @@ class Workspace:
                 < rounds
             ):
                 return self.run(state, ticks, records, workers, may_go_deep=False)
-            result, taken = other if rounds % 2 else result, ticks
+            result, taken = other if rounds % 2 else result, 1 + rounds * deep.ticks
         return State(
             state.tick + taken,
             SlabColumns(layout, result, rings if layout.rings.size else result),

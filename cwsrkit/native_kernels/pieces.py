@@ -22,6 +22,8 @@ from cwsrkit.native_kernels.memory import SCRATCH, SOURCE, STRIDE, TARGET, padde
 _SHORTEST, _USUAL, _LONGEST = 12, 40, 72
 # A pass over this many rows no longer finds them in cache, and asks for the next tile as it works.
 _STREAMED_ROWS = 8192
+# The processor follows this many columns by itself.
+_FOLLOWED = 2
 _ALONE = ("call", "gather", "shift", "reduce")
 
 Address = tuple[int, int]
@@ -184,7 +186,11 @@ class _Writer:
         for address in self._outputs.pop(node, ()):
             self._access("store", node.dtype, address, (self._value(node),))
             self._stored[node] = address
-            if address[0] == TARGET and node.domain.size >= _STREAMED_ROWS:
+            if (
+                address[0] == TARGET
+                and node.domain.size >= _STREAMED_ROWS
+                and len(self._loop.updates) > _FOLLOWED
+            ):
                 self._access("prefetch", node.dtype, (SOURCE, address[1]))
                 self._access("prefetch", node.dtype, address)
         if node in self._halts:
@@ -213,7 +219,9 @@ class _Writer:
         self._access("index", index.dtype, indices)
         self._access("store", node.dtype, self._stored[node])
         self._literal(np.int64(source.domain.size - 1))
-        self._emit("ascending", INT, (), index.op == "table" and index.attr.ascending)
+        # A table's padding is zero, so its own bounds say whether it can stray.
+        is_safe = index.op == "table" and index.bounds.low >= 0 and index.bounds.high < source.domain.size
+        self._emit("order", INT, (), (index.op == "table" and index.attr.ascending, is_safe))
         self._close("gather")
         self._finish(node)
         self._close()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cwsrkit.expr.blocks import LANES
 from cwsrkit.expr.types import ONE, Array
 from cwsrkit.native_kernels.loops import Loop
 from cwsrkit.native_kernels.memory import SCRATCH, STRIDE
@@ -57,4 +58,4 @@ def tiling(loop: Loop, pieces: list[Piece], slots: int) -> Tiling:
     tiles = np.stack([starts, stops, firsts[:-1], firsts[1:], np.full(len(starts), size)], axis=1)
     tiles = np.pad(tiles, ((0, 0), (0, 3)))
     work = sum(item.attr.length if item.op == "call" else 1 for item in code)
-    return Tiling(tiles, 8 * (int((stops - starts).max()) + 8), max(1, _CHUNK_WORK // (work * rows)))
+    return Tiling(tiles, 8 * (int((stops - starts).max()) + 3 * LANES), max(1, _CHUNK_WORK // (work * rows)))

@@ -111,7 +111,7 @@ class Records(NamedTuple):
 
 class Kernel(Protocol):
     def run(self, state: State, ticks: int, records: Records) -> State:
-        """The state after `ticks` ticks, or at the first tick that cannot be taken."""
+        """The state after one to `ticks` ticks. It stops at a tick that cannot be taken, even the first."""
 
 
 class Estimate(NamedTuple):

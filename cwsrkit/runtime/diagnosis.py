@@ -90,7 +90,7 @@ def _account(moment: Moment, check: Check, row: int) -> str:
             if field.endswith(".parent")
             else "Declare it with optional=True, or move it first"
         )
-        return f"would point{where} to one of {target} that is removed. {advice}."
+        return f"would be left{where} pointing to an entity of {target} that this tick removes. {advice}."
     if check.problem == "first":
         return "has no first value for a newborn. Give it one in spawn(...)."
     if check.problem == "stored":
