@@ -1,0 +1,66 @@
+"""Compiles generated source with numba, and caches the result on disk under a hash of that source."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import register_jitable
+
+from cwsrkit import expr
+from cwsrkit.procedures import stage, support
+from cwsrkit.procedures.support import intrinsics
+
+# Generated code allocates nothing and cannot raise.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+
+@functools.cache
+def _support() -> bytes:
+    """Makes the support functions callable from numba. Gives a hash of all that is compiled in with them."""
+    for module in stage.SUPPORT:
+        for function in vars(module).values():
+            if inspect.isfunction(function) and function.__module__ == module.__name__:
+                register_jitable(forceinline=True, **_OPTIONS)(function)
+    files = [file for package in (support, expr) for file in sorted(Path(package.__path__[0]).glob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in [*files, Path(__file__)])).digest()
+
+
+def _cached_file(name: str, text: str) -> Path | None:
+    """Numba caches only a function that has a file. There is none if the folder cannot be written to."""
+    try:
+        shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = Path(os.environ.get("CWSRKIT_CACHE") or shared / "cwsrkit") / "procedures"
+        file = folder.absolute() / f"{name}.py"
+        if not file.exists():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, delete=False) as draft:
+                draft.write(text)
+            os.replace(draft.name, file)
+    except (OSError, RuntimeError):
+        return None
+    return file if os.access(folder, os.W_OK) else None
+
+
+@functools.cache
+def compiled(text: str, formula_names: Sequence[str]) -> Any:
+    name = f"cwsrkit_procedure_{hashlib.sha256(_support() + text.encode()).hexdigest()[:32]}"
+    for formula in formula_names:
+        intrinsics.define_formula(formula)
+    file = _cached_file(name, text)
+    # Numba imports a cached function's module by name.
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(stage.namespace(formula_names))
+    exec(compile(text, str(file or name), "exec"), vars(module))
+    signature = types.void(types.CPointer(types.int64))
+    return numba.cfunc(signature, cache=file is not None, **_OPTIONS)(vars(module)[stage.ENTRY])
