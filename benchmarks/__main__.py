@@ -6,7 +6,7 @@ import platform
 
 import jax
 
-from benchmarks import engines, everyday, rules, scales
+from benchmarks import agents, engines, everyday, rules, scales
 from benchmarks.harness import Row
 
 GROUPS = {
@@ -14,6 +14,7 @@ GROUPS = {
     for group in (
         *(rules.small, rules.rules, rules.large, rules.memory, rules.other_sizes, rules.edit, scales.scales),
         *(engines.engines, engines.pending),
+        *(agents.schelling, agents.flocking, agents.wolf_sheep),
         *(everyday.auto, everyday.cold, everyday.steps, everyday.drought, everyday.questions),
     )
 }

@@ -40,6 +40,18 @@ class Output(NamedTuple):
     bounds: Bounds | None = None
 
 
+class Generated:
+    """A stage's function that was written for one model. It gives its own C function, or else runs only as Python."""
+
+    is_compiled = True
+
+    def address(self) -> int:
+        raise NotImplementedError
+
+    def __call__(self, arrays: Any) -> None:
+        raise NotImplementedError
+
+
 class Stage(NamedTuple):
     """A function of `host_kernels`. It is given its operands and then its outputs, and fills the outputs."""
 

@@ -69,6 +69,11 @@ def mixed(key: Node, counter: Node) -> Node:
     return _routines()[0](key, counter)
 
 
+def unit_of(key: Node, counter: Node) -> Node:
+    """Uniform on [0, 1)."""
+    return _routines()[1](key, counter, bounds=Bounds(0.0, 1 - _RESOLUTION))
+
+
 @dataclass(frozen=True)
 class Luck:
     """The random numbers of one draw at one tick."""
@@ -79,9 +84,7 @@ class Luck:
 
     def unit(self, stream: int = 0) -> Node:
         """Uniform on [0, 1). Streams are independent of each other."""
-        mix, unit = _routines()
-        key = mix(SEED ^ literal(hashed(f"{stream}:{self.name}"), INT), self.tick)
-        return unit(key, self.ids, bounds=Bounds(0.0, 1 - _RESOLUTION))
+        return unit_of(mixed(SEED ^ literal(hashed(f"{stream}:{self.name}"), INT), self.tick), self.ids)
 
     def uniform(self, low: Node, high: Node) -> Node:
         return low + (high - low) * self.unit()

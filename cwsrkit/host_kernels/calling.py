@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.expr.irregular import Stage
+from cwsrkit.expr.irregular import Generated, Stage
 from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import Array
 
@@ -28,17 +28,25 @@ def loading_s() -> float:
 
 
 def address_of(stage: Stage) -> int:
+    if isinstance(stage.function, Generated):
+        return stage.function.address()
     from cwsrkit.host_kernels.compiling import compiled
 
     _rows_run[stage.function] += _UNCOMPILED_ROWS
     return int(compiled(stage.function).address)
 
 
+def _runs_uncompiled(function: Callable[..., None], rows: int) -> bool:
+    if isinstance(function, Generated):
+        return not function.is_compiled
+    _rows_run[function] += _ROWS_A_CALL + rows
+    return _rows_run[function] < _UNCOMPILED_ROWS
+
+
 def call(stage: Stage, args: Sequence[Any]) -> list[Array]:
     outputs = [np.empty(output.domain.shape, output.dtype) for output in stage.outputs]
     arrays = [np.ascontiguousarray(array).reshape(-1) for array in (*args, *outputs)]
-    _rows_run[stage.function] += _ROWS_A_CALL + max(map(len, arrays))
-    if _rows_run[stage.function] < _UNCOMPILED_ROWS:
+    if _runs_uncompiled(stage.function, max(map(len, arrays))):
         with FlushToZero(), np.errstate(all="ignore"):
             stage.function(arrays)
     else:

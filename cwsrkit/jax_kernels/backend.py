@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from cwsrkit.expr.subnormals import CAN_FLUSH, CANNOT_FLUSH
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Kernel, Program, nbytes
+from cwsrkit.program.program import RUNS_PYTHON, STAGE_ROW_S, Estimate, Kernel, Program, nbytes
 
 _IMPORT_S = 0.6
 
@@ -20,6 +20,8 @@ class JaxBackend:
             return "only CPU devices are known to give the same bits"
         if self._device is not None and not hasattr(self._device, "platform"):
             return f"{self._device!r} is not a JAX device; take one from jax.devices()"
+        if program.runs_python:
+            return RUNS_PYTHON
         return None if CAN_FLUSH else CANNOT_FLUSH
 
     def estimate(self, program: Program) -> Estimate:

@@ -205,6 +205,31 @@ class SleepDeclaration(Declaration):
 
 
 @dataclass(frozen=True, eq=False)
+class ProcedureDeclaration(Declaration):
+    """Its `source` is code, and the rest is plain data. The `fingerprint` covers the values that the code names."""
+
+    noun = "procedure"
+    visits: str
+    order: str
+    compiled: bool
+    max_steps: int
+    fingerprint: str = ""
+    mentions: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    resizes: tuple[str, ...] = ()
+    source: Any = field(metadata={"code": True}, default=None, repr=False)
+
+    def uses(self) -> set[str]:
+        return {self.visits, *self.mentions}
+
+    def written(self) -> set[str]:
+        return set(self.writes)
+
+    def resized(self) -> set[str]:
+        return set(self.resizes)
+
+
+@dataclass(frozen=True, eq=False)
 class InvariantDeclaration(Declaration):
     noun = "invariant"
     condition: Expr

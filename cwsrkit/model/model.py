@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -25,12 +25,13 @@ from cwsrkit.model.declarations import (
     located,
 )
 from cwsrkit.model.deviations import USUAL_DECAY
-from cwsrkit.model.expression import Handle, as_expr
+from cwsrkit.model.expression import Handle, as_expr, scale_name
 from cwsrkit.model.handles import Track, Watch
 from cwsrkit.model.limits import admitted, as_range, parameter_values
 from cwsrkit.model.page import Page, Shown
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale, checked_name, scale_declaration
+from cwsrkit.procedures import translation
 
 DEFAULT_THRESHOLD = 0.6
 
@@ -184,6 +185,33 @@ class Model(Shown):
     def always(self, name: str, *actions: Any, **options: Any) -> None:
         """A rule with no condition. It takes the options of `when`."""
         self.when(name, True, *actions, **options)
+
+    def procedure(
+        self,
+        scale: Any,
+        order: str = "random",
+        *,
+        name: str | None = None,
+        compiled: bool = True,
+        max_steps: int = translation.USUAL_MAX_STEPS,
+    ) -> Callable[[Any], Any]:
+        """A decorator for a function of one entity, which each tick calls for each of `scale`, one at a time.
+
+        The `order` is "random", afresh each tick, or "id". A visit sees what the rules and the earlier visits
+        wrote. Values from outside the function are read now, once: use a parameter for what should change.
+        A visit that takes more than `max_steps` turns of its loops fails the tick. With `compiled=False` it runs
+        as Python, with the same bits, and can use `print` and `breakpoint`.
+        """
+        visited = self._catalogue.find(scale_name(scale, "scale"), ScaleDeclaration).name
+
+        def declare(function: Any) -> Any:
+            title = checked_name(getattr(function, "__name__", "procedure") if name is None else name, "")
+            with located(f"procedure {title!r}"):
+                settings = order, engines.flag(compiled, "compiled="), max_steps
+                self._declare(translation.declared(self._reader, title, function, visited, *settings))
+            return function
+
+        return declare
 
     def constrain(
         self, target: Any, source: Any, mode: str = "bias", strength: Any = 1.0, *, name: str | None = None

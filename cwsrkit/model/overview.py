@@ -20,6 +20,7 @@ from cwsrkit.model.declarations import (
     InputDeclaration,
     InvariantDeclaration,
     ParamDeclaration,
+    ProcedureDeclaration,
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
@@ -81,6 +82,9 @@ def _engine(item: Declaration) -> str | None:
     match item:
         case ConstraintDeclaration():
             return f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength {item.strength}"
+        case ProcedureDeclaration():
+            changes = [*item.writes, *(f"who is in {scale}" for scale in item.resizes)]
+            return f"visits {item.visits} in {item.order} order, and changes {', '.join(changes) or 'nothing'}"
         case InvariantDeclaration():
             return str(item.condition)
         case TrackDeclaration():

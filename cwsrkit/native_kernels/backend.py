@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cwsrkit.expr.subnormals import CAN_FLUSH, CANNOT_FLUSH
 from cwsrkit.host_kernels.calling import loading_s
 from cwsrkit.native_kernels.memory import StateLayout
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State, nbytes
+from cwsrkit.program.program import RUNS_PYTHON, STAGE_ROW_S, Estimate, Program, Records, State, nbytes
 
 if TYPE_CHECKING:
     from cwsrkit.native_kernels.kernel import Linked, Workspace
@@ -49,6 +49,8 @@ class NativeBackend:
         self.name, self._workers, self._memory = name, workers, memory
 
     def refusal(self, program: Program) -> str | None:
+        if program.runs_python:
+            return RUNS_PYTHON
         return None if CAN_FLUSH else CANNOT_FLUSH
 
     def estimate(self, program: Program) -> Estimate:

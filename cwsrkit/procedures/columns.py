@@ -25,6 +25,7 @@ class Columns:
         self.script, self.reader = script, reader
         self.used: set[str] = set()
         self.stored: dict[str, str] = {}
+        self.scales: dict[str, str] = {}
         self.written: dict[str, str] = {}
         self.copies: list[str] = []
 
@@ -78,6 +79,7 @@ class Columns:
             script.lessons.learn(("writes", name))
         if name not in self.stored:
             self.stored[name] = given = script.operand(name, dtype)
+            self.scales[name] = scale
             if ("writes", name) in script.lessons.facts:
                 layout = self.reader.layout(scale)
                 self.stored[name] = self.written[name] = script.output(dtype, layout.domain)

@@ -191,6 +191,7 @@ class Entities:
         def free_rows() -> tuple[str, str]:
             self.births[scale] = born = script.output(types.INT, types.ONE)
             self.columns.copies.append(f"{born}[0] = 0")
+            self.columns.scales[free_name(scale)] = scale
             rows, free = script.scratch(self._reader.layout(scale).size), script.operand(free_name(scale), types.BOOL)
             return rows, script.let(f"_rosters.marked({rows}, {free}, {self.columns.size(scale)})")
 
@@ -201,7 +202,7 @@ class Entities:
             script.write("return")
         row = script.let(f"{rows}[{born}[0] - 1] + 0")
         ids = self.columns.column(id_name(scale), scale, types.INT, to_write=True)
-        next_id = self.columns.column(next_id_name(scale), scale, types.INT)
+        next_id = script.once(("next id", scale), lambda: script.operand(next_id_name(scale), types.INT))
         script.write(f"{alive}[{row}] = 1", f"{ids}[{row}] = {next_id}[0] + {born}[0] - 1")
         for field, code in codes.items():
             self._store(field, row, code)

@@ -33,7 +33,7 @@ class Refusal(ModelError):
     """A mistake that already has its line."""
 
     def __init__(self, line: Line, problem: str) -> None:
-        super().__init__(f"{line}{problem[:1].upper() + problem[1:] if problem.startswith(('a ', 'an ', 'th')) else problem}")
+        super().__init__(f"{line}{problem}")
 
 
 class Expressions(abc.ABC):
@@ -177,14 +177,15 @@ class Expressions(abc.ABC):
         test, key = self.condition(node.test), (self.storage.site, "either")
         if isinstance(test, Known):
             return self.value(node.body if test.value else node.orelse)
+        are_lists = []
         for header, branch in ((f"if {self.operators.test(test)}", node.body), ("else", node.orelse)):
             with self.script.block(header):
                 value = self.value(branch)
-                is_list = isinstance(value, Series)
-                self.storage.new_list(key, value) if is_list else self.storage.put(key, value)
-        if is_list != isinstance(self.script.lessons.facts.get(("shape", key)), type(None)):
+                are_lists.append(isinstance(value, Series))
+                (self.storage.new_list if are_lists[-1] else self.storage.put)(key, value)
+        if any(are_lists) != all(are_lists):
             raise ModelError("this is a sequence in only one case. Keep to one kind.")
-        return self.storage.list_at(key) if is_list else self.storage.get(key)
+        return self.storage.list_at(key) if all(are_lists) else self.storage.get(key)
 
     def _stream(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
         outer, first = self.frame, self.value(node.generators[0].iter)

@@ -157,8 +157,9 @@ class Searches:
         row, is_own = self._entities.present(entity), entity.kind.target == scale
         if at is _NONE and not is_own:
             raise ModelError(f"these are positions of {scale}, and this is {entity.noun}. Say where it is: at=(me.x, me.y).")
-        own = [Known(None)] if at is not _NONE else [self._entities.read(entity, name.partition(".")[2]) for name in plane[:2]]  # type: ignore[union-attr]
-        point = Group(tuple(own)) if at is _NONE else self._storage.plain(at)
+        if at is _NONE:
+            at = Group(tuple(self._entities.read(entity, name.partition(".")[2]) for name in (plane.x, plane.y)))
+        point = self._storage.plain(at)
         if not isinstance(point, Group) or len(point.items) != 2:
             raise ModelError("at= must be a pair of numbers.")
         x, y, reach = (script.let(self._storage.real(item)) for item in (*point.items, radius))

@@ -29,13 +29,14 @@ USUAL_MAX_STEPS = 100_000_000
 
 @dataclass(frozen=True, eq=False)
 class Translation:
-    """An operand that is a string names a column. `written` and `births` give places among the outputs.
+    """An operand that is a string names a column, of one of `scales`. `written` and `births` give places among the outputs.
 
     The first outputs are the number of the fault, from 1, the row that was being visited and the fault's detail.
     """
 
     function: Generated
     operands: list[Node | str]
+    scales: Mapping[str, str]
     outputs: list[Output]
     written: Mapping[str, int]
     births: Mapping[str, int]
@@ -91,6 +92,7 @@ class _Pass:
         return Translation(
             function,
             operands=[source for source, _ in script.operands.values()],
+            scales=self.columns.scales,
             outputs=list(script.outputs.values()),
             written={name: places[array] for name, array in self.columns.written.items()},
             births={scale: places[array] for scale, array in self.entities.births.items()},

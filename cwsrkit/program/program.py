@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from cwsrkit.expr.graph import FALSE, Node, ordered
+from cwsrkit.expr.irregular import Generated
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
 
 # A guess at what a host stage takes for each row, on any route.
 STAGE_ROW_S = 5e-9
+RUNS_PYTHON = "a procedure has compiled=False, and only the numpy route can stop in a debugger"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,12 @@ class Program:
     def fixed_columns(self) -> list[Node]:
         """The columns that are read and never written."""
         return [node for node in self.nodes if node.op == "column" and node.attr not in self.updates]
+
+    @functools.cached_property
+    def runs_python(self) -> bool:
+        """Whether a stage has no compiled form."""
+        stages = [node.attr.function for node in self.nodes if node.op == "host"]
+        return any(isinstance(function, Generated) and not function.is_compiled for function in stages)
 
     @functools.cached_property
     def size(self) -> Size:

@@ -15,7 +15,7 @@ from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.runtime.moment import Moment, meaningful_columns
 
 # They say how a world began, or how it is shown, and not what it will do.
-_IGNORED = ("first", "unit", "level", "tags")
+_IGNORED = ("first", "unit", "level", "tags", "compiled", "source")
 
 
 def _hash(*parts: Any) -> str:
