@@ -9,6 +9,7 @@ from cwsrkit.model.declarations import (
     ConstraintDeclaration,
     Declaration,
     DerivedDeclaration,
+    ProcedureDeclaration,
     Quantity,
     RuleDeclaration,
     TrackDeclaration,
@@ -21,14 +22,14 @@ _FORMULAS = (DerivedDeclaration, TrackDeclaration, WatchDeclaration)
 
 
 def _written(item: Declaration) -> set[str]:
-    if isinstance(item, ConstraintDeclaration):
-        return set(item.targets)
     events = {f"#{a.name}" for a in item.every_action() if isinstance(a, Signal) and a.verb == "emit"}
-    return events | {place.field for action in item.every_action() for place in actions.places(action)}
+    return events | item.written()
 
 
 def _read(item: Declaration) -> set[str]:
     """Events count as names that start with '#'. A transfer reads its fields, to see if it can be granted."""
+    if isinstance(item, ProcedureDeclaration):
+        return item.uses()
     if not isinstance(item, (RuleDeclaration, ConstraintDeclaration, *_FORMULAS)):
         return set()
     transfers = [action for action in item.every_action() if isinstance(action, Transfer)]
@@ -53,7 +54,7 @@ def _reached(catalogue: Catalogue, start: set[str], through_rules: bool) -> set[
 
 def readers(catalogue: Catalogue, name: str) -> list[str]:
     reached = _reached(catalogue, {name}, through_rules=False)
-    acting = (RuleDeclaration, ConstraintDeclaration)
+    acting = (RuleDeclaration, ConstraintDeclaration, ProcedureDeclaration)
     return [
         item.name
         for item in catalogue.declarations.values()

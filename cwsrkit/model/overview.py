@@ -24,6 +24,7 @@ from cwsrkit.model.declarations import (
     Quantity,
     RuleDeclaration,
     ScaleDeclaration,
+    SleepDeclaration,
     TrackDeclaration,
     WatchDeclaration,
 )
@@ -34,12 +35,21 @@ from cwsrkit.model.wording import number_text
 
 
 def summary(values: Array) -> str:
+    if not values.size:
+        return "none"
     if values.size == 1:
         return number_text(values.item())
     series = pd.Series(values.ravel())
     if values.dtype.kind not in "if":
         return ", ".join(f"{count:,} {value}" for value, count in series.value_counts().head(8).items())
     return f"mean {series.mean():.4g}, from {series.min():.4g} to {series.max():.4g}"
+
+
+def _size(scale: ScaleDeclaration) -> str:
+    count = "1" if scale.labels is None else f"{len(scale.labels):,}"
+    if scale.network:
+        return f"{count} {'directed ' * scale.network.directed}edges between {scale.network.nodes}"
+    return str(scale.grid or count)
 
 
 def _parameter(param: ParamDeclaration) -> str:
@@ -85,7 +95,7 @@ def _engine(item: Declaration) -> str | None:
         case ProcedureDeclaration():
             changes = [*item.writes, *(f"who is in {scale}" for scale in item.resizes)]
             return f"visits {item.visits} in {item.order} order, and changes {', '.join(changes) or 'nothing'}"
-        case InvariantDeclaration():
+        case InvariantDeclaration() | SleepDeclaration():
             return str(item.condition)
         case TrackDeclaration():
             return f"{item.formula} over {item.window:,} ticks"
@@ -109,7 +119,7 @@ def of_model(catalogue: Catalogue) -> Page:
         (
             scale.name,
             scale.level,
-            "1" if scale.labels is None else f"{len(scale.labels):,}",
+            _size(scale),
             scale.parent or "",
         )
         for scale in catalogue.all(ScaleDeclaration)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from cwsrkit.expr import graph
 from cwsrkit.expr.graph import FALSE, TRUE, Node
 from cwsrkit.expr.types import BOOL, FLOAT, INT, ONE, DType
-from cwsrkit.fields.kinds import Kind
-from cwsrkit.fields.population import alive_name, id_name
+from cwsrkit.fields.kinds import Kind, pointer
+from cwsrkit.fields.population import alive_name, id_name, parent_name
+from cwsrkit.model.declarations import NO_RANGE, FieldDeclaration
+from cwsrkit.model.expression import as_expr
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value as Lowered
 from cwsrkit.procedures.script import Script
@@ -73,15 +75,25 @@ class Columns:
         valid = f"0 <= {code} < {self.size(kind.target)}"
         return self.script.scalar(f"{code} if {valid} else -1", kind)
 
+    def field(self, name: str) -> FieldDeclaration:
+        """A scale's parent counts as a field, though it is stored only once something can change it."""
+        catalogue, scale = self.reader.catalogue, name.partition(".")[0]
+        if name not in catalogue.declarations and name == parent_name(scale):
+            if parent := self.reader.layout(scale).parent:
+                return FieldDeclaration(name, NO_RANGE, None, None, pointer(parent.name), as_expr(0), None, None)
+        return catalogue.find(name, FieldDeclaration)
+
     def column(self, name: str, scale: str, dtype: DType, to_write: bool = False) -> str:
         script = self.script
         if to_write:
             script.lessons.learn(("writes", name))
         if name not in self.stored:
-            self.stored[name] = given = script.operand(name, dtype)
+            layout, source = self.reader.layout(scale), None
+            if layout.parent and name == parent_name(scale) and name not in self.reader.catalogue.declarations:
+                source = graph.spread(layout.index_in(layout.parent), layout.domain)
+            self.stored[name] = given = script.operand(source or name, dtype)
             self.scales[name] = scale
             if ("writes", name) in script.lessons.facts:
-                layout = self.reader.layout(scale)
                 self.stored[name] = self.written[name] = script.output(dtype, layout.domain)
                 size = script.operand(graph.literal(layout.size, INT), INT)
                 self.copies.append(f"_rosters.copy({given}, {self.stored[name]}, {size}[0])")

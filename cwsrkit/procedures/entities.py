@@ -5,8 +5,8 @@ from __future__ import annotations
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr import types
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT, pointer
-from cwsrkit.fields.population import id_name, next_id_name
-from cwsrkit.model.checks import refuse_unborn_fields
+from cwsrkit.fields.population import id_name, next_id_name, parent_name
+from cwsrkit.model.rules import refuse_unborn_fields
 from cwsrkit.model.declarations import FieldDeclaration, Quantity, ScaleDeclaration, names_in
 from cwsrkit.model.expression import Expr
 from cwsrkit.procedures.columns import Columns, loaded
@@ -32,6 +32,7 @@ class Entities:
         self.births: dict[str, str] = {}
         # The fields for which a newborn needs a first value.
         self.omitted: set[str] = set()
+        self.changed: set[str] = set()
 
     def scale_of(self, value: Value) -> str | None:
         """The name of the scale, if this is the handle of one."""
@@ -48,7 +49,7 @@ class Entities:
         if not (isinstance(handle, Expr) and handle.op == "name"):
             raise ModelError(f"{role} must be a field's handle, as its declaration gave it, and is {value.noun}.")
         self.columns.used.add(handle.attr)
-        return self._catalogue.find(handle.attr, FieldDeclaration)
+        return self.columns.field(handle.attr)
 
     def present(self, entity: Scalar) -> str:
         """Its row, once it is sure to be someone who is still there."""
@@ -129,8 +130,8 @@ class Entities:
         if isinstance(found, FieldDeclaration):
             return found
         parent = self._reader.layout(scale).parent
-        if name == "parent" and parent:
-            raise ModelError(f"each of {scale} stays in its place in {parent.name}. To move, declare a pointer with {scale}.ref(...).")
+        if name == "parent" and parent and parent.labels is not None:
+            return self.columns.field(parent_name(scale))
         if found is not None:
             raise ModelError(f"the {found.title} cannot be written to. Only a stored field can.")
         raise ModelError(f"{scale} has no field {name!r}. {suggest(name, self._own_names(scale))} Declare a new one with {scale}.field(...).")
@@ -156,6 +157,7 @@ class Entities:
 
     def _store(self, field: FieldDeclaration, row: str, code: str) -> None:
         self.columns.used.add(field.name)
+        self.changed.add(field.name)
         self._script.write(f"{self.columns.column(field.name, field.scale, field.kind.dtype, to_write=True)}[{row}] = {code}")
 
     def write(self, entity: Scalar, name: str, value: Scalar) -> None:

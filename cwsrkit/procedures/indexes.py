@@ -39,9 +39,6 @@ class Indexes:
         self._columns, self._script, self._reader = columns, columns.script, columns.reader
         self._lessons = columns.script.lessons
 
-    def _field(self, name: str) -> FieldDeclaration:
-        return self._reader.catalogue.find(name, FieldDeclaration)
-
     def _new_chains(self, members: int, places: int) -> Chains:
         arrays = [self._script.scratch(size) for size in (places, members, members, places, 1)]
         return Chains(self._script.let(f"({', '.join(arrays)})"), arrays[3])
@@ -150,7 +147,7 @@ class Indexes:
                 self._script.write(f"_plane.{action}({self.space(plane)}, {row})")
 
     def _as_place(self, scale: str, row: str, action: str) -> None:
-        for pointer in map(self._field, self._lessons.all("vacancies")):
+        for pointer in map(self._columns.field, self._lessons.all("vacancies")):
             if pointer.kind.target == scale:
                 self._if_empty(pointer, row, action)
 
@@ -162,7 +159,7 @@ class Indexes:
         self.on_planes("enter", row, scale)
 
     def leave(self, scale: str, row: str) -> None:
-        for pointer in map(self._field, self._lessons.all("chains")):
+        for pointer in map(self._columns.field, self._lessons.all("chains")):
             if pointer.scale == scale:
                 self.depart(pointer, row)
         self.on_planes("leave", row, scale)

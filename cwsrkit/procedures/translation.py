@@ -42,6 +42,7 @@ class Translation:
     births: Mapping[str, int]
     omitted: set[str]
     used: set[str]
+    changed: set[str]
     resized: set[str]
     faults: list[Fault]
 
@@ -98,6 +99,7 @@ class _Pass:
             births={scale: places[array] for scale, array in self.entities.births.items()},
             omitted=self.entities.omitted,
             used=self.columns.used,
+            changed=self.entities.changed,
             resized={*script.lessons.all("spawns"), *script.lessons.all("removes")},
             faults=script.faults,
         )
@@ -130,6 +132,6 @@ def declared(reader: Reader, name: str, function: Any, scale: str, order: Any, c
         draft,
         fingerprint=draft.source.fingerprint(),
         mentions=tuple(sorted(translation.used)),
-        writes=tuple(sorted(name for name in translation.written if name in reader.catalogue.declarations)),
+        writes=tuple(sorted(translation.changed)),
         resizes=tuple(sorted(translation.resized)),
     )
