@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,9 +25,13 @@ _METHODS = {"and": "and_", "or": "or_", "not": "not_"}
 
 
 def _define(function: Any, result: Any, parameters: Sequence[Any], build: Callable[..., Any]) -> None:
-    @type_callable(function)
-    def typed(_: Any) -> Any:
-        return lambda *given: result
+    def typed(*_: Any) -> Any:
+        return result
+
+    # Numba would pack the arguments of a variadic typer into one tuple.
+    names = [inspect.Parameter(f"x{place}", inspect.Parameter.POSITIONAL_ONLY) for place in range(len(parameters))]
+    vars(typed)["__signature__"] = inspect.Signature(names)
+    type_callable(function)(lambda _: typed)
 
     @lower_builtin(function, types.VarArg(types.Any))
     def lowered(context: Any, builder: Any, signature: Any, args: Any) -> Any:
