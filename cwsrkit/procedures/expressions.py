@@ -27,6 +27,8 @@ from cwsrkit.procedures.storage import Storage
 from cwsrkit.procedures.values import Function, Group, Known, Scalar, Series, Stream, Value
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "xarray"} - {"__main__"}
+# The attributes of a scale's handle that are expressions.
+_OF_SCALES = ("id", "parent", "source", "target", "x", "y")
 
 
 class Refusal(ModelError):
@@ -215,7 +217,9 @@ class Expressions(abc.ABC):
         return Stream(each)
 
     def attribute(self, owner: Value, name: str) -> Value:
-        if not isinstance(owner, Known) or owner.value is None or isinstance(owner.value, Expr) or self.entities.scale_of(owner):
+        scale = self.entities.scale_of(owner)
+        is_node = scale is not None and (name not in _OF_SCALES or self.storage.columns.reader.layout(scale).labels is None)
+        if not isinstance(owner, Known) or owner.value is None or isinstance(owner.value, Expr) or is_node:
             return self.entities.read(self.storage.scalar(owner), name)
         try:
             return Known(self.source.recall(owner.value, name, lambda: getattr(owner.value, name)))

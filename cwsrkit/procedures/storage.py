@@ -214,6 +214,9 @@ class Storage:
             source.each(body, stop)
             return
         items = self.series(source)
+        if items.key is not None and ("shape", ("list", items.key)) not in self._lessons.facts:
+            # As far as is known, the list is always empty.
+            return
 
         def turn(place: str) -> None:
             body(items.item(place))

@@ -128,5 +128,5 @@ def code_as(value: Scalar, kind: Kind) -> str:
             return str(codes[0])
         return value.code if codes == tuple(range(len(codes))) else f"{codes}[{value.code}]"
     if kind is FLOAT and value.kind is not FLOAT:
-        return f"_float({value.code})"
+        return f"_float({code_as(value, INT)})"
     return f"({value.code} + 0)" if kind is INT and value.kind is BOOL else value.code

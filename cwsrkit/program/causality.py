@@ -12,7 +12,7 @@ from cwsrkit.fields.reach import Reach, touching
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.memory import Memory, remembered
 from cwsrkit.model.reader import Reader
-from cwsrkit.model.rules import Body, Destination, Operand, Rule, Write
+from cwsrkit.model.rules import Birth, Body, Claim, Destination, Operand, Rule, Write
 from cwsrkit.program import delays
 from cwsrkit.program.delays import Landing
 from cwsrkit.program.failures import Check, unusable
@@ -70,6 +70,15 @@ def _key(write: Write, body: Body) -> str:
     )
 
 
+def _claim_key(claim: Claim, place: int) -> str:
+    return f"transfer {claim.source.field} to {claim.target.field} {place}"
+
+
+def _named(what: str, operand: Operand) -> str:
+    """A category's codes mean something else once its values are edited."""
+    return " ".join([what, *operand.value.kind.values]).replace("#", "%23")
+
+
 class Firing:
     """A rule in one tick. It is built in three steps: the guard, then `land`, then `settle` for its claims.
 
@@ -103,6 +112,7 @@ class Firing:
         self.origin = Reach(rule.scale, rule.scale)
         self.landing: Landing | None = None
         self.refused = FALSE
+        self.unstored: dict[str, Node] = {}
 
     @property
     def is_immediate(self) -> bool:
@@ -126,66 +136,65 @@ class Firing:
     def _rows(self, to: Destination) -> Node:
         return self._writer_value(to.reach.rows, to.reach.members)
 
-    def _computed(self) -> Iterator[tuple[str, Node]]:
+    def _computed(self) -> Iterator[tuple[str, Node, Layout | None]]:
+        """What a firing works out, by name, with the scale that it is a row of if it is one."""
+
+        def value(what: str, operand: Operand, node: Node | None = None) -> tuple[str, Node, Layout | None]:
+            target = operand.value.kind.target
+            return (
+                _named(what, operand),
+                node or operand.value.node,
+                self._reader.layout(target) if target else None,
+            )
+
         body = self.rule.body
         for write in body.writes:
             key = _key(write, body)
-            # A category's codes mean something else once its values are edited.
-            yield " ".join([key, *write.amount.value.kind.values]), self._lone_amount(write)
+            yield value(key, write.amount, self._lone_amount(write))
             if not write.action.adds:
-                yield "strength", self.rule.strength.at(self.rule.scale).node
+                yield "strength", self.rule.strength.at(self.rule.scale).node, None
             if write.step is not None:
-                yield f"{key} step", write.step.value.node
+                yield value(f"{key} step", write.step)
             if write.to.via is not None:
-                yield f"{key} rows", self._rows(write.to)
+                yield f"{key} rows", self._rows(write.to), write.to.reach.groups
         for place, claim in enumerate(body.claims):
-            key = f"transfer {claim.source.field} to {claim.target.field} {place}"
-            yield key, claim.amount.value.node
+            key = _claim_key(claim, place)
+            yield value(key, claim.amount)
             for side, to in (("source", claim.source), ("target", claim.target)):
                 if to.via is not None:
-                    yield f"{key} {side}", self._rows(to)
+                    yield f"{key} {side}", self._rows(to), to.reach.groups
         for place, birth in enumerate(body.births):
             for what, operand in {"count": birth.count, **birth.values}.items():
-                yield " ".join([f"spawn {place} {what}", *operand.value.kind.values]), operand.value.node
-
-    def _pointed_at(self) -> Iterator[tuple[Node, Layout]]:
-        """The rows that a delay keeps of entities which may be gone when it is due."""
-        body = self.rule.body
-        ends = [
-            *(write.to for write in body.writes),
-            *(to for claim in body.claims for to in (claim.source, claim.target)),
-        ]
-        values = [
-            *(write.amount.value for write in body.writes),
-            *(item.value for birth in body.births for item in birth.values.values()),
-        ]
-        kept = [(self._rows(to), to.reach.groups) for to in ends if to.via is not None]
-        kept += [
-            (value.node, self._reader.layout(value.kind.target)) for value in values if value.kind.target
-        ]
-        return ((rows, target) for rows, target in kept if target.is_dynamic)
+                yield value(f"spawn {place} {what}", operand)
 
     def land(self, cancelled: Node | None, capacities: Mapping[str, int]) -> None:
-        targets = list(self._pointed_at())
-        ids = [(f"id {place}", gather(target.ids, rows)) for place, (rows, target) in enumerate(targets)]
-        self.landing = delays.land(self.rule, self.ready, [*self._computed(), *ids], cancelled, capacities)
+        found = list(self._computed())
+        # An entity that is pointed at may be gone when the delay is due, and another may have its row.
+        targets = {what: (rows, scale) for what, rows, scale in found if scale and scale.is_dynamic}
+        computed = [(what, node) for what, node, _ in found]
+        computed += [(f"{what} id", gather(scale.ids, rows)) for what, (rows, scale) in targets.items()]
+        self.landing = delays.land(self.rule, self.ready, computed, cancelled, capacities)
+        self.unstored = delays.unstored(self.rule, computed)
         self.origin = self.landing.origin
         self.acts = self.landing.due & self.origin.down(self.rule.scale.alive)
-        for rows, target in targets:
-            kept = self._landed(rows)
-            is_there = gather(target.alive, kept) & gather(target.ids, kept).eq(
-                self._landed(gather(target.ids, rows))
+        for what, (rows, scale) in targets.items():
+            kept = self._landed(what, rows)
+            is_there = gather(scale.alive, kept) & gather(scale.ids, kept).eq(
+                self.landing.values[f"{what} id"]
             )
             self.acts = self.acts & ((kept < 0) | is_there)
 
-    def _landed(self, node: Node) -> Node:
-        return self.landing.values.get(node, node) if self.landing else node
+    def _landed(self, what: str, node: Node) -> Node:
+        return self.landing.values.get(what, node) if self.landing else node
 
-    def _landed_reach(self, to: Destination) -> Reach:
+    def _landed_value(self, what: str, operand: Operand) -> Node:
+        return self._landed(_named(what, operand), operand.value.node)
+
+    def _landed_reach(self, what: str, to: Destination) -> Reach:
         if self.landing is None:
             return to.reach
         if to.via is not None:
-            return Reach(self.origin.members, to.reach.groups, self._landed(self._rows(to)))
+            return Reach(self.origin.members, to.reach.groups, self._landed(what, self._rows(to)))
         return self.origin.then(to.reach.groups)
 
     @property
@@ -199,24 +208,22 @@ class Firing:
 
     def claims(self) -> list[DueClaim]:
         body, claims = self.rule.body, []
-        for claim in body.claims:
-            source, target = ((to.field, self._landed_reach(to)) for to in (claim.source, claim.target))
-            claims.append(DueClaim(claim.action, self._landed(claim.amount.value.node), source, target))
+        for place, claim in enumerate(body.claims):
+            key = _claim_key(claim, place)
+            source = claim.source.field, self._landed_reach(f"{key} source", claim.source)
+            target = claim.target.field, self._landed_reach(f"{key} target", claim.target)
+            claims.append(DueClaim(claim.action, self._landed_value(key, claim.amount), source, target))
         for write in body.writes:
             if write.takes_a_place:
-                rows, held = (
-                    self._landed(write.amount.value.node),
-                    self._landed_reach(write.to).down(self._reader.named(write.to.field).node),
-                )
-                claims.append(
-                    self._place_claim(write.action, write.to.field, rows, convert(~rows.eq(held), INT))
-                )
-        for birth in body.births:
-            count = self._landed(birth.count.value.node)
-            claims += [
-                self._place_claim(birth.action, name, self._landed(birth.values[name].value.node), count)
-                for name in birth.places
-            ]
+                key, field = _key(write, body), write.to.field
+                rows = self._landed_value(key, write.amount)
+                held = self._landed_reach(f"{key} rows", write.to).down(self._reader.named(field).node)
+                claims.append(self._place_claim(write.action, field, rows, convert(~rows.eq(held), INT)))
+        for place, birth in enumerate(body.births):
+            count = self._landed_value(f"spawn {place} count", birth.count)
+            for name in birth.places:
+                rows = self._landed_value(f"spawn {place} {name}", birth.values[name])
+                claims.append(self._place_claim(birth.action, name, rows, count))
         return claims
 
     def settle(self, granted: Node) -> None:
@@ -232,7 +239,9 @@ class Firing:
     @property
     def failed(self) -> Node:
         """Where `otherwise` applies, over `self.scale`."""
-        return ((self._may_fire & ~self.holds.node) | self.refused) & ~self.rule.otherwise.skipped
+        return (
+            (self._takes_part & self.on_clock & ~self.holds.node) | self.refused
+        ) & ~self.rule.otherwise.skipped
 
     def _deed_now(self, write: Write, key: str, fired: Node, is_otherwise: bool) -> Deed:
         writer, step = write.to.reach.members, write.step.value.node if write.step else None
@@ -245,19 +254,16 @@ class Firing:
     def deeds(self) -> list[Deed]:
         rule, deeds = self.rule, []
         for write in rule.body.writes:
-            deed = self._deed_now(
-                write, _key(write, rule.body), self.ready if self.landing else self.acts, False
-            )
+            key = _key(write, rule.body)
+            deed = self._deed_now(write, key, self.ready if self.landing else self.acts, False)
             if self.landing:
-                reach, value = self._landed_reach(write.to), self._landed(self._lone_amount(write))
-                step, strength = deed.step and self._landed(deed.step), self._landed(deed.strength)
                 deed = replace(
                     deed,
-                    reach=reach,
+                    reach=self._landed_reach(f"{key} rows", write.to),
                     fired=self.acts,
-                    value=value,
-                    step=step,
-                    strength=strength,
+                    value=self._landed_value(key, write.amount),
+                    step=deed.step and self._landed(f"{key} step", deed.step),
+                    strength=self._landed("strength", deed.strength),
                     ids=self.ids,
                 )
             deeds.append(deed)
@@ -265,28 +271,19 @@ class Firing:
             deeds.append(self._deed_now(write, f"otherwise {_key(write, rule.otherwise)}", self.failed, True))
         return deeds
 
+    def _brood(self, birth: Birth, key: str, parents: Layout, fired: Node) -> tuple[str, Brood]:
+        count = at_most(self._landed_value(f"{key} count", birth.count), MOST_ENTITIES)
+        values = {name: self._landed_value(f"{key} {name}", item) for name, item in birth.values.items()}
+        return birth.action.scale, Brood(self.rule.name, parents, select(fired, count, 0), values)
+
     def broods(self) -> Iterator[tuple[str, Brood]]:
         """With the scale that each is born into."""
         rule = self.rule
-        acts = self.acts if self.landing else self.at(self.acts, rule.scale)
-        bodies = [(rule.body, self.origin.members, acts, self._landed)]
-        bodies += (
-            [(rule.otherwise, rule.scale, self.at(self.failed, rule.scale), lambda node: node)]
-            if rule.otherwise.births
-            else []
-        )
-        for body, parents, fired, now in bodies:
-            for birth in body.births:
-                count = select(fired, at_most(now(birth.count.value.node), MOST_ENTITIES), 0)
-                yield (
-                    birth.action.scale,
-                    Brood(
-                        rule.name,
-                        parents,
-                        count,
-                        {name: now(item.value.node) for name, item in birth.values.items()},
-                    ),
-                )
+        for place, birth in enumerate(rule.body.births):
+            acts = self.acts if self.landing else self.at(self.acts, rule.scale)
+            yield self._brood(birth, f"spawn {place}", self.origin.members, acts)
+        for birth in rule.otherwise.births:
+            yield self._brood(birth, "otherwise", rule.scale, self.at(self.failed, rule.scale))
 
     def signals(self, verb: str) -> Iterator[tuple[str, Node, bool]]:
         """Each one's name, where it is given over the rule's scale, and whether the guard alone decides that."""
@@ -348,7 +345,8 @@ class Firing:
     def checks(self) -> list[Check]:
         rule, checks = self.rule, []
         if rule.holds.fault is not FALSE:
-            asked = self._takes_part if rule.declaration.rising else self._may_fire
+            asked = self._takes_part & self.on_clock if rule.declaration.otherwise else self._may_fire
+            asked = self._takes_part if rule.declaration.rising else asked
             # A write with a coarser `per=` also asks the guard about groups that have no members.
             writers = [write.to.reach.members for write in (*rule.body.writes, *rule.otherwise.writes)]
             for scale in dict.fromkeys(

@@ -38,18 +38,18 @@ class Queue(NamedTuple):
 class Landing(NamedTuple):
     """The firings that take effect in this tick, as members of `origin`, whose groups are the rule's entities.
 
-    `values` maps what was computed at firing to what it is now. `remember` is given where cancels came too
+    `values` has what was computed at firing, by name, as it is now. `remember` is given where cancels came too
     late to stop this tick's landings.
     """
 
     origin: Reach
     due: Node
-    values: Mapping[Node, Node]
+    values: Mapping[str, Node]
     remember: Callable[[Node], list[Memory]]
     queue: Queue | None = None
 
 
-def _owner(rule: Rule) -> str:
+def delay_owner(rule: Rule) -> str:
     return f"delay of {rule.name!r}"
 
 
@@ -60,7 +60,7 @@ def _due(rule: Rule) -> Node:
 
 
 def _waiting_until(rule: Rule) -> Node:
-    return remembered(_owner(rule), "due", INT, rule.scale.domain, _TICKS)
+    return remembered(delay_owner(rule), "due", INT, rule.scale.domain, _TICKS)
 
 
 def is_pending(rule: Rule) -> Node:
@@ -70,20 +70,20 @@ def is_pending(rule: Rule) -> Node:
 
 def _stored(rule: Rule, what: str, node: Node, domain: Domain) -> Node:
     # Only usable values are kept, but an edited model may have kept them, so their bounds are not known.
-    return remembered(_owner(rule), what, node.dtype, domain, bounds.storable(node.dtype))
+    return remembered(delay_owner(rule), what, node.dtype, domain, bounds.storable(node.dtype))
 
 
 def _hold(rule: Rule, fires: Node, kept: Mapping[str, Node], cancelled: Node) -> Landing:
     until, due = _waiting_until(rule), _due(rule)
     assert rule.after is not None
     at_once = fires & rule.after.value.node.eq(1)
-    held = {node: _stored(rule, what, node, rule.scale.domain) for what, node in kept.items()}
+    held = {what: _stored(rule, what, node, rule.scale.domain) for what, node in kept.items()}
 
     def remember(late: Node) -> list[Memory]:
-        memories = [Memory(store, select(fires, node, store)) for node, store in held.items()]
+        memories = [Memory(store, select(fires, kept[what], store)) for what, store in held.items()]
         return [Memory(until, select(fires, due, select(cancelled | late, -1, until)), -1), *memories]
 
-    values = {node: select(at_once, node, store) for node, store in held.items()}
+    values = {what: select(at_once, kept[what], store) for what, store in held.items()}
     return Landing(Reach(rule.scale, rule.scale), at_once | (until.eq(TICK) & ~cancelled), values, remember)
 
 
@@ -103,13 +103,13 @@ class _Cancels:
 
 
 def _ring(rule: Rule, fires: Node, kept: Mapping[str, Node], cancels: _Cancels, ticks: int) -> Landing:
-    domain, owner = rule.scale.domain, _owner(rule)
+    domain, owner = rule.scale.domain, delay_owner(rule)
     fired = rings.ring(memory_name(owner, "fired"), ticks, BOOL, domain, bounds.widest(BOOL))
     memories, values = [Memory(fired, rings.pushed(fired, fires))], {}
     for what, node in kept.items():
         store = rings.ring(memory_name(owner, what), ticks, node.dtype, domain, bounds.storable(node.dtype))
         memories.append(Memory(store, rings.pushed(store, select(fires, node, 0))))
-        values[node] = rings.past(store, ticks - 1)
+        values[what] = rings.past(store, ticks - 1)
     due = rings.past(fired, ticks - 1)
     if cancels.void_before is not None:
         due = due & (TICK - literal(ticks - 1, INT) >= cancels.void_before)
@@ -119,7 +119,7 @@ def _ring(rule: Rule, fires: Node, kept: Mapping[str, Node], cancels: _Cancels, 
 def _queue(
     rule: Rule, fires: Node, kept: Mapping[str, Node], cancels: _Cancels, capacities: Mapping[str, int]
 ) -> Landing:
-    owner = _owner(rule)
+    owner = delay_owner(rule)
     capacity = capacities.get(owner, min(max(4 * rule.scale.size, _SMALLEST_QUEUE), _LARGEST_FIRST_QUEUE))
     entries = Layout(owner, "micro", pd.RangeIndex(capacity))
     fresh = {"due": _due(rule), "row": convert(graph.row(rule.scale.domain), INDEX), "fired": TICK, **kept}
@@ -135,10 +135,15 @@ def _queue(
     return Landing(
         Reach(entries, rule.scale, new["row"]),
         (entries.ids < needed) & new["due"].eq(TICK),
-        {node: new[what] for what, node in kept.items()},
+        {what: new[what] for what in kept},
         lambda late: memories + cancels.remember(late),
         Queue(Need(owner, capacity, needed), count.attr, tuple(column.attr for column in old.values())),
     )
+
+
+def unstored(rule: Rule, computed: Sequence[tuple[str, Node]]) -> dict[str, Node]:
+    """The written-out numbers that pending firings stand for, by the columns that would hold them."""
+    return {memory_name(delay_owner(rule), what): node for what, node in computed if is_number(node)}
 
 
 def land(
@@ -150,8 +155,7 @@ def land(
 ) -> Landing:
     """`computed` names what a firing needs later. `cancelled` is None if no rule ever cancels this one."""
     assert rule.after is not None
-    names = {node: what for what, node in reversed(computed) if not is_number(node)}
-    kept = {what: node for node, what in names.items()}
+    kept = {what: node for what, node in computed if rule.declaration.was_edited or not is_number(node)}
     if not rule.declaration.overlap:
         return _hold(rule, fires, kept, cancelled or FALSE)
     cancels, after = (

@@ -72,6 +72,9 @@ class Lowered:
         self.merges = {name: draft.finish() for name, draft in drafts.items()}
         checks += [item for draft in drafts.values() for item in draft.checks]
 
+        # Written-out numbers that pending delays and ramps stand for, by the columns that would hold them.
+        keepers: list[Firing | Draft] = [*self.firings.values(), *drafts.values()]
+        self.unstored = {name: number for item in keepers for name, number in item.unstored.items()}
         self.commit = commit = self._commit()
         scales = [reader.arcs(item.name) for item in catalogue.all(ScaleDeclaration)] + commit.populations
         self.turning = turning = {scale.domain: scale for scale in scales if scale.has_turnover}

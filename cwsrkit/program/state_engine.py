@@ -115,6 +115,7 @@ class Draft:
         self.effects: list[Effect] = []
         self.checks: list[Check] = []
         self.memories: list[Memory] = []
+        self.unstored: dict[str, Node] = {}
         # Where transfers moved something, and what limit constraints allow.
         self.touched = FALSE
         self.limits: list[tuple[Node, Node]] = []
@@ -200,9 +201,10 @@ class Draft:
         )
 
     def _kept(self, ramp: _Ramp, what: str, value: Node) -> Node:
-        if is_number(value):
-            return value
         store = self._ramp_column(ramp.deed, what, value.dtype)
+        if is_number(value) and not ramp.deed.rule.declaration.was_edited:
+            self.unstored[store.attr] = value
+            return value
         self.memories.append(Memory(store, select(ramp.starts, value, store)))
         return self.memories[-1].next
 
