@@ -58,7 +58,9 @@ def _compare(name, gallery, peer, settings, ticks, summary, target):
     _agree(name, *results)
     totals, parts = [np.median(np.sum(own, axis=1)) for own in times], np.median(times[0], axis=0)
     yield speedup(f"{name}, {ticks} ticks", totals[0], "Mesa", totals[1], target)
-    for part, ours, theirs in zip(("making the world", "running"), parts, np.median(times[1], axis=0), strict=True):
+    for part, ours, theirs in zip(
+        ("making the world", "running"), parts, np.median(times[1], axis=0), strict=True
+    ):
         yield speedup(f"{name}: {part}", ours, "Mesa", theirs)
 
 
@@ -74,20 +76,30 @@ def _order_and_crowding(state, size, _, vision):
 
 
 def _populations(state, *_):
-    return [state["sheep"]["energy"].size, state["wolves"]["energy"].size, state["land"]["grown"].values.mean()]
+    return [
+        state["sheep"]["energy"].size,
+        state["wolves"]["energy"].size,
+        state["land"]["grown"].values.mean(),
+    ]
 
 
 def schelling():
     for size, settings, target in (("small", (40, 1000, 1, 3), 100), ("large", (100, 8000, 2, 8), 90)):
-        yield from _compare(f"Schelling, {size}", ck.models.schelling, "Schelling", settings, 20, _happiness, target)
+        yield from _compare(
+            f"Schelling, {size}", ck.models.schelling, "Schelling", settings, 20, _happiness, target
+        )
 
 
 def flocking():
     for size, settings, target in (("small", (100, 200, 5), 220), ("large", (150, 400, 15), 165)):
-        yield from _compare(f"Flocking, {size}", ck.models.flocking, "Flocking", settings, 100, _order_and_crowding, target)
+        yield from _compare(
+            f"Flocking, {size}", ck.models.flocking, "Flocking", settings, 100, _order_and_crowding, target
+        )
 
 
 def wolf_sheep():
     small, large = (25, 60, 40, 0.2, 0.1, 20), (100, 1000, 500, 0.4, 0.2, 10)
     for size, settings, target in (("small", small, 56), ("large", large, 46)):
-        yield from _compare(f"Wolf and sheep, {size}", ck.models.wolf_sheep, "WolfSheep", settings, 100, _populations, target)
+        yield from _compare(
+            f"Wolf and sheep, {size}", ck.models.wolf_sheep, "WolfSheep", settings, 100, _populations, target
+        )

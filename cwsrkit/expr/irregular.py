@@ -41,7 +41,7 @@ class Output(NamedTuple):
 
 
 class Generated:
-    """A stage's function that was written for one model. It gives its own C function, or else runs only as Python."""
+    """A stage's function that was written for one model. It has its own C function, or runs as Python."""
 
     is_compiled = True
 

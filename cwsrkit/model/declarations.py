@@ -208,7 +208,7 @@ class SleepDeclaration(Declaration):
 
 @dataclass(frozen=True, eq=False)
 class ProcedureDeclaration(Declaration):
-    """Its `source` is code, and the rest is plain data. The `fingerprint` covers the values that the code names."""
+    """All but `source` is plain data. The `fingerprint` covers the code and the values that it names."""
 
     noun = "procedure"
     visits: str

@@ -226,12 +226,12 @@ class Model(Shown):
         compiled: bool = True,
         max_steps: int = translation.USUAL_MAX_STEPS,
     ) -> Callable[[Any], Any]:
-        """A decorator for a function of one entity, which each tick calls for each of `scale`, one at a time.
+        """A decorator for a function of one entity, which each tick calls for all of `scale` in turn.
 
-        The `order` is "random", afresh each tick, or "id". A visit sees what the rules and the earlier visits
+        The `order` is "random", afresh each tick, or "id". A visit sees what the rules and earlier visits
         wrote. Values from outside the function are read now, once: use a parameter for what should change.
-        A visit that takes more than `max_steps` turns of its loops fails the tick. With `compiled=False` it runs
-        as Python, with the same bits, and can use `print` and `breakpoint`.
+        A visit that takes more than `max_steps` turns of its loops fails the tick. With `compiled=False` it
+        runs as Python, with the same bits, and can use `print` and `breakpoint`.
         """
         visited = self._catalogue.find(scale_name(scale, "scale"), ScaleDeclaration).name
 

@@ -94,7 +94,9 @@ def _engine(item: Declaration) -> str | None:
             return f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength {item.strength}"
         case ProcedureDeclaration():
             changes = [*item.writes, *(f"who is in {scale}" for scale in item.resizes)]
-            return f"visits {item.visits} in {item.order} order, and changes {', '.join(changes) or 'nothing'}"
+            return (
+                f"visits {item.visits} in {item.order} order, and changes {', '.join(changes) or 'nothing'}"
+            )
         case InvariantDeclaration() | SleepDeclaration():
             return str(item.condition)
         case TrackDeclaration():

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def flocking(size: float = 100, birds: int = 200, vision: float = 5) -> Model:
-    """Birds on a periodic square fly towards those within `vision`, match their heading and keep clear of them."""
+    """Birds on a periodic square fly towards those within `vision`, match their heading and keep clear."""
     # Imported here because cwsrkit imports the gallery.
     import cwsrkit as ck
 

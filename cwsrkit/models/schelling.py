@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def schelling(size: int = 40, agents: int = 1000, radius: int = 1, alike: int = 3) -> Model:
     """Two equal groups on a bounded grid, one agent to a cell.
 
-    An agent with at least `alike` of its group within `radius` cells is happy. Any other moves to an empty cell.
+    An agent with at least `alike` of its group within `radius` cells is happy. Any other moves.
     """
     # Imported here because cwsrkit imports the gallery.
     import cwsrkit as ck

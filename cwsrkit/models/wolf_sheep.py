@@ -18,10 +18,10 @@ def wolf_sheep(
     wolf_birth: float = 0.1,
     regrowth: int = 20,
 ) -> Model:
-    """On a bounded grid, sheep act, then wolves, then the grass, which regrows `regrowth` ticks after it is eaten.
+    """On a bounded grid sheep act, then wolves. Grass is back `regrowth` ticks after it is eaten.
 
-    An animal steps to one of the 8 cells around it, loses 1 energy and eats. Below 0 it dies. Otherwise it may
-    split in two, which halves its energy.
+    An animal steps to one of the 8 cells around it, loses 1 energy and eats. Below 0 it dies. Otherwise it
+    may split in two, which halves its energy.
     """
     # Imported here because cwsrkit imports the gallery.
     import cwsrkit as ck

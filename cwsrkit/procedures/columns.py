@@ -1,4 +1,4 @@
-"""The arrays through which a procedure sees the model: stored columns, values, sizes and lists of the living."""
+"""The arrays through which a procedure sees the model: columns, values, sizes and lists of the living."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ class Columns:
     def is_dynamic(self, scale: str) -> bool:
         """A procedure is first read before the model knows that it resizes a scale."""
         facts = self.script.lessons.facts
-        return self.reader.layout(scale).is_dynamic or ("spawns", scale) in facts or ("removes", scale) in facts
+        return (
+            self.reader.layout(scale).is_dynamic or ("spawns", scale) in facts or ("removes", scale) in facts
+        )
 
     def given(self, node: Node) -> str:
         return self.script.once(("given", node), lambda: self.script.operand(node, node.dtype))
@@ -47,7 +49,9 @@ class Columns:
     def whole(self, subject: tuple[str, str], value: int) -> str:
         """Read at run time, so that a model of another size, or storage that has grown, compiles nothing."""
         script = self.script
-        return script.once(subject, lambda: script.let(f"{script.operand(graph.literal(value, INT), INT)}[0]"))
+        return script.once(
+            subject, lambda: script.let(f"{script.operand(graph.literal(value, INT), INT)}[0]")
+        )
 
     def size(self, scale: str) -> str:
         self.used.add(scale)
@@ -62,7 +66,7 @@ class Columns:
 
     def value(self, value: Lowered, row: str, text: str) -> Scalar:
         """As it was when the tick began."""
-        scale = value.scale and value.scale.name
+        scale = value.scale.name if value.scale else None
         if value.fault is not FALSE:
             fault = self.at(value.fault, row, None if value.fault.domain is ONE else scale)
             self.script.fail_if(fault, f"`{text}` has no value there. See world.why about it.")
@@ -78,9 +82,9 @@ class Columns:
     def field(self, name: str) -> FieldDeclaration:
         """A scale's parent counts as a field, though it is stored only once something can change it."""
         catalogue, scale = self.reader.catalogue, name.partition(".")[0]
-        if name not in catalogue.declarations and name == parent_name(scale):
-            if parent := self.reader.layout(scale).parent:
-                return FieldDeclaration(name, NO_RANGE, None, None, pointer(parent.name), as_expr(0), None, None)
+        is_unstored = name not in catalogue.declarations and name == parent_name(scale)
+        if is_unstored and (parent := self.reader.layout(scale).parent):
+            return FieldDeclaration(name, NO_RANGE, None, None, pointer(parent.name), as_expr(0), None, None)
         return catalogue.find(name, FieldDeclaration)
 
     def column(self, name: str, scale: str, dtype: DType, to_write: bool = False) -> str:
@@ -89,7 +93,11 @@ class Columns:
             script.lessons.learn(("writes", name))
         if name not in self.stored:
             layout, source = self.reader.layout(scale), None
-            if layout.parent and name == parent_name(scale) and name not in self.reader.catalogue.declarations:
+            if (
+                layout.parent
+                and name == parent_name(scale)
+                and name not in self.reader.catalogue.declarations
+            ):
                 source = graph.spread(layout.index_in(layout.parent), layout.domain)
             self.stored[name] = given = script.operand(source or name, dtype)
             self.scales[name] = scale
@@ -131,7 +139,8 @@ class Columns:
             return rows, script.let(f"_rosters.every_row({rows}, {self.size(scale)})")
         count = script.let(f"_rosters.marked({rows}, {alive}, {self.size(scale)})")
         if by_id and self.is_dynamic(scale):
-            script.write(f"_rosters.sort_by_id({rows}, {script.scratch(room)}, {count}, {self.ids(scale)}, {self.bins()})")
+            spare = script.scratch(room)
+            script.write(f"_rosters.sort_by_id({rows}, {spare}, {count}, {self.ids(scale)}, {self.bins()})")
         return rows, count
 
     def first_living(self, scale: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""What an uncompiled procedure has besides: `print`, `breakpoint`, and its variables under their own names."""
+"""What only an uncompiled procedure has: `print`, `breakpoint`, and variables under their own names."""
 
 from __future__ import annotations
 
@@ -65,7 +65,9 @@ class Debugging:
             entry = f"{self._object(field.short_name)}: ({self._object(field.kind)}, {column})"
             scales.setdefault(field.scale, []).append(entry)
         for scale in columns.reader.catalogue.all(ScaleDeclaration):
-            scales.setdefault(scale.name, []).insert(0, f"'id': ({self._object(INT)}, {columns.ids(scale.name)})")
+            scales.setdefault(scale.name, []).insert(
+                0, f"'id': ({self._object(INT)}, {columns.ids(scale.name)})"
+            )
         tables = [f"{self._object(scale)}: {{{', '.join(entries)}}}" for scale, entries in scales.items()]
         return self._script.let(f"{{{', '.join(tables)}}}")
 
@@ -78,7 +80,9 @@ class Debugging:
             return value.code
         if isinstance(value, Series) and lists_too:
             items = self._script.let("[]")
-            self._storage.each(value, lambda item: self._script.write(f"{items}.append({self._code(item, True)})"))
+            self._storage.each(
+                value, lambda item: self._script.write(f"{items}.append({self._code(item, True)})")
+            )
             return items
         if isinstance(value, Scalar | Known):
             scalar, fields = self._storage.scalar(value), self._script.once("fields shown", self._fields)
@@ -86,17 +90,21 @@ class Debugging:
         return self._object(f"<{value.noun}>")
 
     def show(self, name: str, value: Value) -> None:
-        """`name` came from Python's parser. Nothing reads this variable, and all the others start with "_"."""
+        """`name` came from Python's parser. Nothing reads this variable, and all others start with "_"."""
         if self.is_on and name.isidentifier() and not name.startswith("_"):
             self._script.write(f"{name} = {self._code(value)}")
 
     def _require(self, what: str) -> None:
         if not self.is_on:
-            raise ModelError(f"{what} cannot be compiled. To debug, declare the procedure with compiled=False.")
+            raise ModelError(
+                f"{what} cannot be compiled. To debug, declare the procedure with compiled=False."
+            )
 
     def text(self, parts: Sequence[tuple[Value, str]]) -> Value:
         self._require("an f-string")
-        pieces = [f"_builtins.format({self._code(value, True)}, {self._object(spec)})" for value, spec in parts]
+        pieces = [
+            f"_builtins.format({self._code(value, True)}, {self._object(spec)})" for value, spec in parts
+        ]
         return Text(self._script.let(" + ".join(["''", *pieces])))
 
     def _print(self, *values: Value, sep: Value | None = None, end: Value | None = None) -> Value:

@@ -14,7 +14,7 @@ from cwsrkit.procedures.support.formulas import STREAMS
 from cwsrkit.procedures.values import Known, Scalar, Value
 
 TURN, DRAWN, MY_ID = "_turn", "_drawn", "_my_id"
-# One Threefry is a long chain, and sixteen in a vector take no longer. So each visit's first draws are made ahead.
+# A vector of Threefries takes no longer than one, so each visit's first draws are made ahead.
 _MOST_AHEAD = 4
 _ZERO, _ONE, _NONE = Known(0.0), Known(1.0), Known(None)
 
@@ -33,21 +33,36 @@ class Draws:
 
     def shuffle(self, rows: str, count: str) -> None:
         """Each entity draws its own turn, so a birth does not change the order of the others."""
-        script, keys, place = self._script, self._script.scratch(self._room, types.INT), self._script.name("i")
+        script, keys, place = (
+            self._script,
+            self._script.scratch(self._room, types.INT),
+            self._script.name("i"),
+        )
         with script.block(f"for {place} in _range({self._columns.size(self._scale)})"):
             luck = script.formula("mixed", self.key("order"), self._columns.id_of(self._scale, place))
             script.write(f"{keys}[{place}] = {luck} & {2**63 - 1}")
-        script.write(f"_rosters.sort_by_luck({rows}, {script.scratch(self._room)}, {count}, {keys}, {self._columns.bins()})")
+        script.write(
+            f"_rosters.sort_by_luck({rows}, {script.scratch(self._room)}, {count}, {keys}, "
+            f"{self._columns.bins()})"
+        )
 
     def draw_ahead(self, rows: str, count: str) -> None:
         script, ahead = self._script, self._script.lessons.facts.get("draws ahead", 0)
         if ahead:
-            units, ids = script.scratch(ahead * self._room, types.FLOAT), script.scratch(self._room, types.INT)
+            units, ids = (
+                script.scratch(ahead * self._room, types.FLOAT),
+                script.scratch(self._room, types.INT),
+            )
             self._ahead, place, number = (units, count, ahead), script.name("i"), script.name("i")
             with script.block(f"for {place} in _range({count})"):
                 script.write(f"{ids}[{place}] = {self._columns.id_of(self._scale, f'{rows}[{place}]')}")
-            with script.block(f"for {number} in _range({ahead})"), script.block(f"for {place} in _range({count})"):
-                unit = script.formula("unit", f"{self.key('draws')} ^ {number} * {STREAMS}", f"{ids}[{place}]")
+            with (
+                script.block(f"for {number} in _range({ahead})"),
+                script.block(f"for {place} in _range({count})"),
+            ):
+                unit = script.formula(
+                    "unit", f"{self.key('draws')} ^ {number} * {STREAMS}", f"{ids}[{place}]"
+                )
                 script.write(f"{units}[{number} * {count} + {place}] = {unit}")
 
     def _formula(self, name: str, *args: str) -> str:
@@ -114,18 +129,24 @@ class Draws:
     def binomial(self, n: Value, p: Value) -> Value:
         trials = self._storage.scalar(n)
         self._within(trials, "the number of trials", MOST_TRIALS)
-        return Scalar(self._next(self._formula("binomial", self._storage.whole(trials), self._within(p, "p", 1.0))), INT)
+        return Scalar(
+            self._next(self._formula("binomial", self._storage.whole(trials), self._within(p, "p", 1.0))), INT
+        )
 
     def _weighted_place(self, count: str, weights: Value) -> str:
         script, items = self._script, self._storage.series(weights, 1)
         script.fail_if(f"{items.count} != {count}", "p= must have one weight for each value.")
         total, chosen = script.let("0.0"), script.let("0")
-        self._storage.loop(items, lambda place: script.write(f"{total} += {self._within(items.item(place), 'a weight')}"))
+        self._storage.loop(
+            items, lambda place: script.write(f"{total} += {self._within(items.item(place), 'a weight')}")
+        )
         script.fail_if(f"not 0.0 < {total} < _inf", f"the weights add up to {DETAIL}.", total)
         target, running = script.let(f"{self.unit()} * {total}"), script.let("0.0")
 
         def weigh(place: str) -> None:
-            script.write(f"{running} += {self._storage.real(items.item(place))}", f"{chosen} += {running} <= {target}")
+            script.write(
+                f"{running} += {self._storage.real(items.item(place))}", f"{chosen} += {running} <= {target}"
+            )
 
         self._storage.loop(items, weigh)
         return script.let(f"_min({chosen}, {count} - 1)")
@@ -137,7 +158,9 @@ class Draws:
         if items.length == 0:
             raise ModelError("there is nothing to choose from.")
         with script.block(f"if {items.count} > 0"):
-            item = storage.plain(items.item(self.below(items.count) if p is _NONE else self._weighted_place(items.count, p)))
+            item = storage.plain(
+                items.item(self.below(items.count) if p is _NONE else self._weighted_place(items.count, p))
+            )
             storage.put(key, item)
         with script.block("else"):
             if isinstance(item, Scalar) and item.kind.target:
@@ -147,4 +170,14 @@ class Draws:
         return storage.get(key)
 
 
-DISTRIBUTIONS = ("chance", "uniform", "normal", "integers", "exponential", "gamma", "poisson", "binomial", "choice")
+DISTRIBUTIONS = (
+    "chance",
+    "uniform",
+    "normal",
+    "integers",
+    "exponential",
+    "gamma",
+    "poisson",
+    "binomial",
+    "choice",
+)

@@ -6,9 +6,9 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr import types
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT, pointer
 from cwsrkit.fields.population import id_name, next_id_name, parent_name
-from cwsrkit.model.rules import refuse_unborn_fields
 from cwsrkit.model.declarations import FieldDeclaration, Quantity, ScaleDeclaration, names_in
 from cwsrkit.model.expression import Expr
+from cwsrkit.model.rules import refuse_unborn_fields
 from cwsrkit.procedures.columns import Columns, loaded
 from cwsrkit.procedures.indexes import Indexes
 from cwsrkit.procedures.script import DETAIL
@@ -37,7 +37,11 @@ class Entities:
     def scale_of(self, value: Value) -> str | None:
         """The name of the scale, if this is the handle of one."""
         handle = value.value if isinstance(value, Known) else None
-        name = None if isinstance(handle, Expr) or not hasattr(handle, "level") else getattr(handle, "name", None)
+        name = (
+            None
+            if isinstance(handle, Expr) or not hasattr(handle, "level")
+            else getattr(handle, "name", None)
+        )
         if name is not None:
             self.columns.used.add(self._catalogue.find(name, ScaleDeclaration).name)
         return name
@@ -47,7 +51,9 @@ class Entities:
         if isinstance(handle, Expr) and handle.op in ("parent", "end"):
             handle = Expr("name", attr=f"{handle.attr.of}.{getattr(handle.attr, 'end', 'parent')}")
         if not (isinstance(handle, Expr) and handle.op == "name"):
-            raise ModelError(f"{role} must be a field's handle, as its declaration gave it, and is {value.noun}.")
+            raise ModelError(
+                f"{role} must be a field's handle, as its declaration gave it, and is {value.noun}."
+            )
         self.columns.used.add(handle.attr)
         return self.columns.field(handle.attr)
 
@@ -57,11 +63,14 @@ class Entities:
         if not scale:
             raise ModelError(f"an entity is needed here, and this is {entity.noun}.")
         if entity.may_be_none:
-            self._script.fail_if(f"{entity.code} < 0", f"one of {scale} is needed, and it is None. Test `is not None` first.")
+            self._script.fail_if(
+                f"{entity.code} < 0", f"one of {scale} is needed, and it is None. Test `is not None` first."
+            )
         if ("removes", scale) in self._script.lessons.facts:
             self._script.fail_if(
                 f"not {self.columns.alive(scale)}[{entity.code}]",
-                f"that one of {scale} has been removed. Read what you need before remove(), or test `.alive`.",
+                f"that one of {scale} has been removed. "
+                "Read what you need before remove(), or test `.alive`.",
             )
         return entity.code
 
@@ -70,7 +79,9 @@ class Entities:
         alive = self.columns.alive(entity.kind.target) if entity.kind.target else None
         if alive is None:
             return entity
-        return self._script.scalar(f"{entity.code} if {entity.code} >= 0 and {alive}[{entity.code}] else -1", entity.kind)
+        return self._script.scalar(
+            f"{entity.code} if {entity.code} >= 0 and {alive}[{entity.code}] else -1", entity.kind
+        )
 
     def single(self, scale: str) -> Scalar:
         if self._reader.layout(scale).labels is not None:
@@ -83,7 +94,10 @@ class Entities:
             return self.single(scale)
         self.present(entity)
         if scale not in [layout.name for layout in self._reader.layout(entity.kind.target).lineage]:
-            raise ModelError(f"this belongs to {scale}, and {entity.kind.target} does not lie within it. Reach it through an entity of {scale}.")
+            raise ModelError(
+                f"this belongs to {scale}, and {entity.kind.target} does not lie within it. "
+                f"Reach it through an entity of {scale}."
+            )
         while entity.kind.target != scale:
             entity = self.read(entity, "parent")
         return entity
@@ -106,11 +120,15 @@ class Entities:
         found = self._catalogue.declarations.get(f"{scale}.{name}")
         if name == "alive" and found is None and scale:
             alive = columns.alive(scale)
-            return script.scalar(f"{entity.code} >= 0" + (f" and {alive}[{entity.code}] != 0" if alive else ""), BOOL)
+            return script.scalar(
+                f"{entity.code} >= 0" + (f" and {alive}[{entity.code}] != 0" if alive else ""), BOOL
+            )
         row, layout = self.present(entity), self._reader.layout(scale)
         if isinstance(found, FieldDeclaration):
             columns.used.add(found.name)
-            code = script.let(loaded(columns.column(found.name, scale, found.kind.dtype), row, found.kind.dtype))
+            code = script.let(
+                loaded(columns.column(found.name, scale, found.kind.dtype), row, found.kind.dtype)
+            )
             return self.if_living(columns.typed(code, found.kind))
         if isinstance(found, Quantity):
             return self.expression(Expr("name", attr=found.name), entity)
@@ -134,23 +152,34 @@ class Entities:
             return self.columns.field(parent_name(scale))
         if found is not None:
             raise ModelError(f"the {found.title} cannot be written to. Only a stored field can.")
-        raise ModelError(f"{scale} has no field {name!r}. {suggest(name, self._own_names(scale))} Declare a new one with {scale}.field(...).")
+        raise ModelError(
+            f"{scale} has no field {name!r}. "
+            f"{suggest(name, self._own_names(scale))} Declare a new one with {scale}.field(...)."
+        )
 
     def _fitted(self, field: FieldDeclaration, value: Scalar) -> str:
         kind, script = field.kind, self._script
         if kind.target and (value.kind.target == kind.target or (value.kind is NOTHING and field.optional)):
             if not field.optional and value.may_be_none:
-                problem = f"{field.name} would be None. Test for that first, or declare it with optional=True."
+                problem = (
+                    f"{field.name} would be None. Test for that first, or declare it with optional=True."
+                )
                 script.fail_if(f"{value.code} < 0", problem, field=field.name)
             if ("removes", kind.target) in script.lessons.facts:
                 gone = f"{value.code} >= 0 and not {self.columns.alive(kind.target)}[{value.code}]"
-                script.fail_if(gone, f"{field.name} would point to one that has been removed.", field=field.name)
+                script.fail_if(
+                    gone, f"{field.name} would point to one that has been removed.", field=field.name
+                )
         elif kind in NUMBERS and value.kind in NUMBERS[: NUMBERS.index(kind) + 1]:
             if value.kind is FLOAT:
                 problem = f"{field.name} would be {DETAIL}, and a field holds only finite numbers."
                 script.fail_if(f"not _abs({value.code}) < _inf", problem, value.code, field.name)
         elif not (kind.values and value.kind.values):
-            advice = " Start the field from a float, or use int(...)." if (kind, value.kind) == (INT, FLOAT) else ""
+            advice = (
+                " Start the field from a float, or use int(...)."
+                if (kind, value.kind) == (INT, FLOAT)
+                else ""
+            )
             advice = " Declare it with optional=True." if kind.target and value.kind is NOTHING else advice
             raise ModelError(f"{field.name} holds {kind.plural}, and is given {value.noun}.{advice}")
         return code_as(value, INT if kind is BOOL else kind)
@@ -158,14 +187,18 @@ class Entities:
     def _store(self, field: FieldDeclaration, row: str, code: str) -> None:
         self.columns.used.add(field.name)
         self.changed.add(field.name)
-        self._script.write(f"{self.columns.column(field.name, field.scale, field.kind.dtype, to_write=True)}[{row}] = {code}")
+        self._script.write(
+            f"{self.columns.column(field.name, field.scale, field.kind.dtype, to_write=True)}[{row}] = {code}"
+        )
 
     def write(self, entity: Scalar, name: str, value: Scalar) -> None:
         row = self.present(entity)
         field = self._writable(entity.kind.target, name)
         code = self._fitted(field, value)
         if self.indexes.is_tracked(field):
-            with self._script.block(f"if {self.columns.column(field.name, field.scale, types.INDEX)}[{row}] != {code}"):
+            with self._script.block(
+                f"if {self.columns.column(field.name, field.scale, types.INDEX)}[{row}] != {code}"
+            ):
                 self.indexes.depart(field, row)
                 self._store(field, row, code)
                 self.indexes.arrive(field, row)
@@ -177,7 +210,10 @@ class Entities:
     def _resized(self, scale: str, verb: str) -> str | None:
         layout = self._reader.layout(scale)
         if layout.labels is None or layout.grid:
-            raise ModelError(f"{scale} is {'a grid' if layout.grid else 'a single node'}, so its entities cannot come or go.")
+            raise ModelError(
+                f"{scale} is {'a grid' if layout.grid else 'a single node'}, so its "
+                "entities cannot come or go."
+            )
         self._script.lessons.learn((verb, scale))
         self.columns.used.add(scale)
         return self.columns.alive(scale, to_write=True)
@@ -188,13 +224,18 @@ class Entities:
         codes = {field: self._fitted(field, value) for field, value in fields.items()}
         named = {field.name for field in fields}
         refuse_unborn_fields(self._reader, scale, named)
-        self.omitted |= {item.name for item in self._catalogue.all(FieldDeclaration) if item.scale == scale} - named
+        self.omitted |= {
+            item.name for item in self._catalogue.all(FieldDeclaration) if item.scale == scale
+        } - named
 
         def free_rows() -> tuple[str, str]:
             self.births[scale] = born = script.output(types.INT, types.ONE)
             self.columns.copies.append(f"{born}[0] = 0")
             self.columns.scales[free_name(scale)] = scale
-            rows, free = script.scratch(self._reader.layout(scale).size), script.operand(free_name(scale), types.BOOL)
+            rows, free = (
+                script.scratch(self._reader.layout(scale).size),
+                script.operand(free_name(scale), types.BOOL),
+            )
             return rows, script.let(f"_rosters.marked({rows}, {free}, {self.columns.size(scale)})")
 
         rows, room = script.once(("free", scale), free_rows)

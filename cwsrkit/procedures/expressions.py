@@ -45,11 +45,18 @@ class Expressions(abc.ABC):
         self.source, self.storage, self.debugging = source, storage, debugging
         self.script, self.entities, self.operators = storage.script, storage.entities, Operators(storage)
         self._methods = Methods(storage, draws)
-        self._library = Library(storage, self.operators, draws, lambda function, args: self.call(function, args, {}))
+        self._library = Library(
+            storage, self.operators, draws, lambda function, args: self.call(function, args, {})
+        )
 
     @abc.abstractmethod
     def inline(
-        self, parsed: Parsed, tree: ast.FunctionDef | ast.Lambda, outer: Frame | None, args: list[Value], options: dict[str, Value]
+        self,
+        parsed: Parsed,
+        tree: ast.FunctionDef | ast.Lambda,
+        outer: Frame | None,
+        args: list[Value],
+        options: dict[str, Value],
     ) -> Value: ...
 
     @abc.abstractmethod
@@ -83,7 +90,11 @@ class Expressions(abc.ABC):
                 return Known(node.value)
             case ast.Name():
                 owner = self.frame.owner(node.id)
-                return owner.read(node.id) if owner else Known(self.source.outer(self.frame.parsed.function, node.id))
+                return (
+                    owner.read(node.id)
+                    if owner
+                    else Known(self.source.outer(self.frame.parsed.function, node.id))
+                )
             case ast.Attribute():
                 return self.attribute(self.value(node.value), node.attr)
             case ast.Subscript():
@@ -95,7 +106,10 @@ class Expressions(abc.ABC):
             case ast.UnaryOp():
                 return self.operators.unary(node.op, self.value(node.operand))
             case ast.BoolOp():
-                return self._chain(isinstance(node.op, ast.And), [functools.partial(self.value, part) for part in node.values])
+                return self._chain(
+                    isinstance(node.op, ast.And),
+                    [functools.partial(self.value, part) for part in node.values],
+                )
             case ast.Compare():
                 return self._comparison(node)
             case ast.IfExp():
@@ -104,7 +118,9 @@ class Expressions(abc.ABC):
                 items = tuple(map(self.value, node.elts))
                 return self._known_tuple(node, items) or Group(items)
             case ast.List():
-                return self.storage.new_list((self.storage.site, "list"), Group(tuple(map(self.value, node.elts))))
+                return self.storage.new_list(
+                    (self.storage.site, "list"), Group(tuple(map(self.value, node.elts)))
+                )
             case ast.ListComp():
                 return self.storage.new_list((self.storage.site, "list"), self._stream(node))
             case ast.GeneratorExp():
@@ -115,10 +131,17 @@ class Expressions(abc.ABC):
                 return self._call(node)
             case ast.JoinedStr():
                 return self.debugging.text([self._text_part(part) for part in node.values])
-        raise ModelError(f"`{ast.unparse(node)}` cannot be compiled: a procedure has no {type(node).__name__.lower()} expressions.")
+        raise ModelError(
+            f"`{ast.unparse(node)}` cannot be compiled: a procedure has no "
+            f"{type(node).__name__.lower()} expressions."
+        )
 
     def _known_tuple(self, node: ast.Tuple, items: Sequence[Value]) -> Value | None:
-        values = [item.value for item in items if isinstance(item, Known) and is_literal(item, int | float | str | tuple)]
+        values = [
+            item.value
+            for item in items
+            if isinstance(item, Known) and is_literal(item, int | float | str | tuple)
+        ]
         return Known(tuple(values)) if len(values) == len(node.elts) else None
 
     def _text_part(self, part: ast.expr) -> tuple[Value, str]:
@@ -134,16 +157,19 @@ class Expressions(abc.ABC):
         """A field's handle, as the value that it has at this point."""
         if isinstance(value, Group):
             return Group(tuple(map(self.now, value.items)))
-        if isinstance(value, Known) and isinstance(value.value, Expr) and not self.storage.array_parameter(value):
-            if self.storage.columns.reader.mentioned_scale([value.value]) is not None:
-                return self.storage.scalar(value)
-        return value
+        if not (isinstance(value, Known) and isinstance(value.value, Expr)):
+            return value
+        has_scale = self.storage.columns.reader.mentioned_scale([value.value]) is not None
+        return self.storage.scalar(value) if has_scale else value
 
     def condition(self, node: ast.expr) -> Value:
         """Only the truth of each part of `and` and `or` matters here, so the parts may be of any kinds."""
         with self.at(node):
             if isinstance(node, ast.BoolOp):
-                return self._chain(isinstance(node.op, ast.And), [functools.partial(self.condition, part) for part in node.values])
+                return self._chain(
+                    isinstance(node.op, ast.And),
+                    [functools.partial(self.condition, part) for part in node.values],
+                )
             return self.operators.truth(self._value(node))
 
     def _chain(self, is_and: bool, parts: Sequence[Callable[[], Value]]) -> Value:
@@ -154,7 +180,9 @@ class Expressions(abc.ABC):
                 truth = Known(not is_and) if part is parts[-1] else self.operators.truth(value)
                 if not isinstance(truth, Known):
                     self.storage.put(key, value)
-                    blocks.enter_context(self.script.block(f"if {'' if is_and else 'not '}{self.operators.test(truth)}"))
+                    blocks.enter_context(
+                        self.script.block(f"if {'' if is_and else 'not '}{self.operators.test(truth)}")
+                    )
                     is_kept = True
                 elif truth.value != is_and:
                     if not is_kept:
@@ -173,7 +201,9 @@ class Expressions(abc.ABC):
                 operands.append(self.value(right))
             return self.operators.compare(op, *operands[-2:])
 
-        return self._chain(True, [functools.partial(link, *pair) for pair in zip(node.ops, node.comparators, strict=True)])
+        return self._chain(
+            True, [functools.partial(link, *pair) for pair in zip(node.ops, node.comparators, strict=True)]
+        )
 
     def _conditional(self, node: ast.IfExp) -> Value:
         test, key = self.condition(node.test), (self.storage.site, "either")
@@ -194,13 +224,18 @@ class Expressions(abc.ABC):
 
         def each(body: Callable[[Value], None], stop: str | None) -> None:
             names = assigned(clause.target for clause in node.generators)
-            user, frame = (self.frame, self.storage.site), Frame(self.storage, (outer.key, node), outer.parsed, names, outer)
+            user, frame = (
+                (self.frame, self.storage.site),
+                Frame(self.storage, (outer.key, node), outer.parsed, names, outer),
+            )
 
             def turn(depth: int, item: Value) -> None:
                 self.assign(node.generators[depth].target, item)
                 with contextlib.ExitStack() as blocks:
                     for test in node.generators[depth].ifs:
-                        blocks.enter_context(self.script.block(f"if {self.operators.test(self.condition(test))}"))
+                        blocks.enter_context(
+                            self.script.block(f"if {self.operators.test(self.condition(test))}")
+                        )
                     if depth + 1 < len(node.generators):
                         inner = node.generators[depth + 1].iter
                         with self.at(inner):
@@ -218,23 +253,33 @@ class Expressions(abc.ABC):
 
     def attribute(self, owner: Value, name: str) -> Value:
         scale = self.entities.scale_of(owner)
-        is_node = scale is not None and (name not in _OF_SCALES or self.storage.columns.reader.layout(scale).labels is None)
+        is_node = scale is not None and (
+            name not in _OF_SCALES or self.storage.columns.reader.layout(scale).labels is None
+        )
         if not isinstance(owner, Known) or owner.value is None or isinstance(owner.value, Expr) or is_node:
             return self.entities.read(self.storage.scalar(owner), name)
         try:
             return Known(self.source.recall(owner.value, name, lambda: getattr(owner.value, name)))
         except AttributeError:
-            raise ModelError(f"{owner.noun} has no attribute {name!r}. {suggest(name, dir(owner.value))}") from None
+            raise ModelError(
+                f"{owner.noun} has no attribute {name!r}. {suggest(name, dir(owner.value))}"
+            ) from None
 
     def _entry(self, entries: dict[Any, Value], key: Value) -> Value:
         if isinstance(key, Known) and is_literal(key):
             if key.value not in entries:
                 raise ModelError(f"there is no entry {key.value!r}. {suggest(key.value, entries)}")
             return entries[key.value]
-        wanted, slot, is_found = self.storage.scalar(key), (self.storage.site, "entry"), self.script.let("False")
+        wanted, slot, is_found = (
+            self.storage.scalar(key),
+            (self.storage.site, "entry"),
+            self.script.let("False"),
+        )
         for label, value in entries.items():
             if not wanted.kind.values or label in wanted.kind.values:
-                with self.script.block(f"if {self.operators.test(self.operators.compare(ast.Eq(), wanted, Known(label)))}"):
+                with self.script.block(
+                    f"if {self.operators.test(self.operators.compare(ast.Eq(), wanted, Known(label)))}"
+                ):
                     self.storage.put(slot, value)
                     self.script.write(f"{is_found} = True")
         self.script.fail_if(f"not {is_found}", "there is no entry for that key.")
@@ -255,8 +300,18 @@ class Expressions(abc.ABC):
             index = Group(tuple(map(Known, index.value)))
         if isinstance(index, Group):
             return functools.reduce(self.subscript, index.items, owner)
-        parts = owner.items if isinstance(owner, Group) else tuple(map(Known, fixed)) if isinstance(fixed, tuple) else ()
-        if isinstance(index, Known) and isinstance(index.value, int) and -len(parts) <= index.value < len(parts):
+        parts = (
+            owner.items
+            if isinstance(owner, Group)
+            else tuple(map(Known, fixed))
+            if isinstance(fixed, tuple)
+            else ()
+        )
+        if (
+            isinstance(index, Known)
+            and isinstance(index.value, int)
+            and -len(parts) <= index.value < len(parts)
+        ):
             return parts[index.value]
         items, place = self.storage.series(owner), self.storage.scalar(index)
         if param and place.kind.values:
@@ -291,7 +346,10 @@ class Expressions(abc.ABC):
         is_foreign = module.partition(".")[0] in _LIBRARIES or module.startswith("cwsrkit.model.")
         if not isinstance(fixed, FunctionType) or is_foreign:
             name = getattr(fixed, "__name__", function.noun)
-            is_draw = isinstance(getattr(fixed, "__self__", None), np.random.RandomState | np.random.Generator) or "random" in f"{module}{type(getattr(fixed, '__self__', None))}"
+            is_draw = (
+                isinstance(getattr(fixed, "__self__", None), np.random.RandomState | np.random.Generator)
+                or "random" in f"{module}{type(getattr(fixed, '__self__', None))}"
+            )
             advice = (
                 "Draw with me.random(), me.choice(...) and the like, which follow the world's seed."
                 if is_draw

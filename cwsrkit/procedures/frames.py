@@ -64,7 +64,9 @@ class Loop:
 class Frame:
     """`bindings` is None where no path leads. `outer` is the frame that a nested function was written in."""
 
-    def __init__(self, storage: Storage, key: Hashable, parsed: Parsed, names: Iterable[str], outer: Frame | None) -> None:
+    def __init__(
+        self, storage: Storage, key: Hashable, parsed: Parsed, names: Iterable[str], outer: Frame | None
+    ) -> None:
         self._storage, self.key, self.parsed, self.outer = storage, key, parsed, outer
         self.assignments = Counter(names)
         self.bindings: Bindings | None = {}
@@ -126,7 +128,10 @@ class Frame:
         assert self.bindings is not None
         for name in set(assigned([loop])) & set(self.bindings):
             slot = self.bindings.pop(name).slot
-            if slot is not None and ("unsteady", self.key, loop, name) not in self._storage.script.lessons.facts:
+            if (
+                slot is not None
+                and ("unsteady", self.key, loop, name) not in self._storage.script.lessons.facts
+            ):
                 self.bindings[name] = Binding(None, slot)
         self.loops.append(Loop())
         return dict(self.bindings)

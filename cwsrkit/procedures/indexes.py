@@ -1,4 +1,4 @@
-"""The indexes that searches need, which are built once a tick and kept right as entities come, move and go."""
+"""The indexes that searches need, built once a tick and kept right as entities come, move and go."""
 
 from __future__ import annotations
 
@@ -50,7 +50,9 @@ class Indexes:
             made = self._new_chains(*(self._reader.layout(name).size for name in (pointer.scale, target)))
             rows, count = columns.first_living(pointer.scale)
             column = columns.column(pointer.name, pointer.scale, INDEX)
-            self._script.write(f"_chains.build({made.code}, {columns.size(target)}, {column}, {rows}, {count})")
+            self._script.write(
+                f"_chains.build({made.code}, {columns.size(target)}, {column}, {rows}, {count})"
+            )
             return made
 
         self._lessons.learn(("chains", pointer.name))
@@ -65,7 +67,9 @@ class Indexes:
             places, slots, total = script.scratch(size), script.scratch(size), script.scratch(1)
             made = Vacancies(script.let(f"({places}, {slots}, {total})"), places, total)
             rows, count = self._columns.first_living(target)
-            script.write(f"_chains.find_vacancies({made.code}, {self.chains(pointer).counts}, {rows}, {count})")
+            script.write(
+                f"_chains.find_vacancies({made.code}, {self.chains(pointer).counts}, {rows}, {count})"
+            )
             return made
 
         self._lessons.learn(("vacancies", pointer.name))
@@ -89,7 +93,11 @@ class Indexes:
 
         def make() -> str:
             size = self._reader.layout(plane.scale).size
-            parts = [self._new_chains(size, size).code, script.scratch(size), script.scratch(MESH_WORDS, FLOAT)]
+            parts = [
+                self._new_chains(size, size).code,
+                script.scratch(size),
+                script.scratch(MESH_WORDS, FLOAT),
+            ]
             parts += [columns.column(name, plane.scale, FLOAT) for name in (plane.x, plane.y)]
             space = script.let(f"({', '.join(parts)}, ({', '.join(self.box(plane))}))")
             rows, count = columns.first_living(plane.scale)
@@ -114,7 +122,9 @@ class Indexes:
     def _if_empty(self, pointer: FieldDeclaration, place: str, action: str) -> None:
         if ("vacancies", pointer.name) in self._lessons.facts:
             alive = self._columns.alive(pointer.kind.target)
-            condition = f"{self.chains(pointer).counts}[{place}] == 0" + (f" and {alive}[{place}]" if alive else "")
+            condition = f"{self.chains(pointer).counts}[{place}] == 0" + (
+                f" and {alive}[{place}]" if alive else ""
+            )
             with self._script.block(f"if {condition}"):
                 self._script.write(f"_chains.{action}({self.vacancies(pointer).code}, {place})")
 
@@ -135,7 +145,8 @@ class Indexes:
                 self._script.fail_if(
                     f"not {chains.counts}[{place}] + 1 <= {capacity}",
                     f"that place in {pointer.kind.target} is full, at the capacity of {pointer.name}. "
-                    f"Ask place.has_room({pointer.short_name}) first, or use me.random_empty({pointer.short_name}).",
+                    f"Ask place.has_room({pointer.short_name}) first, or use "
+                    f"me.random_empty({pointer.short_name}).",
                     field=pointer.name,
                 )
             self._if_empty(pointer, place, "occupy")

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.errors import ModelError
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.model import chance, functions
 from cwsrkit.procedures.draws import DISTRIBUTIONS, Draws
@@ -60,7 +59,9 @@ class Library:
             ([zip], self._zip),
         ]
         for name in ("exp", "log", "sin", "cos", "tanh"):
-            table.append(([getattr(module, name) for module in (math, np, functions)], part(self._formula, name)))
+            table.append(
+                ([getattr(module, name) for module in (math, np, functions)], part(self._formula, name))
+            )
         table += [([getattr(chance, name)], getattr(draws, name)) for name in DISTRIBUTIONS]
         self._functions = {id(function): body for group, body in table for function in group}
 
@@ -86,7 +87,9 @@ class Library:
         if number.kind is not FLOAT:
             return self._script.scalar(code_as(number, INT), INT)
         real = self._script.let(rounding.format(number.code))
-        self._script.fail_if(f"not {-(2.0**63)!r} <= {real} < {2.0**63!r}", f"{DETAIL} does not fit in an integer.", real)
+        self._script.fail_if(
+            f"not {-(2.0**63)!r} <= {real} < {2.0**63!r}", f"{DETAIL} does not fit in an integer.", real
+        )
         return self._script.scalar(f"_int({real})", INT)
 
     def _rounded(self, rounding: str, x: Value) -> Value:
@@ -116,17 +119,25 @@ class Library:
     def _clip(self, x: Value, low: Value, high: Value) -> Value:
         return self._extreme(ast.Lt(), self._extreme(ast.Gt(), x, low), high)
 
-    def _extreme(self, better: ast.cmpop, /, *items: Value, key: Value = _ABSENT, default: Value = _ABSENT) -> Value:
+    def _extreme(
+        self, better: ast.cmpop, /, *items: Value, key: Value = _ABSENT, default: Value = _ABSENT
+    ) -> Value:
         script, storage, is_found = self._script, self._storage, self._script.let("False")
         best, record = (storage.site, "best"), (storage.site, "record")
 
         def consider(item: Value) -> None:
             item = storage.plain(item)
-            score, wins = item if key is _ABSENT else storage.plain(self._call(key, [item])), script.let("True")
+            score, wins = (
+                item if key is _ABSENT else storage.plain(self._call(key, [item])),
+                script.let("True"),
+            )
             with script.block(f"if not {is_found}"):
                 storage.put(record, score)
             with script.block("else"):
-                script.write(f"{wins} = {self._operators.test(self._operators.compare(better, score, storage.get(record)))}")
+                script.write(
+                    f"{wins} = "
+                    f"{self._operators.test(self._operators.compare(better, score, storage.get(record)))}"
+                )
             with script.block(f"if {wins}"):
                 storage.put(record, score)
                 storage.put(best, item)
@@ -137,7 +148,9 @@ class Library:
         for item in items if len(items) > 1 else ():
             consider(item)
         if default is _ABSENT:
-            script.fail_if(f"not {is_found}", "there is nothing to take the least or greatest of. Give default=.")
+            script.fail_if(
+                f"not {is_found}", "there is nothing to take the least or greatest of. Give default=."
+            )
         else:
             with script.block(f"if not {is_found}"):
                 storage.put(best, default)
@@ -153,7 +166,10 @@ class Library:
     def _sum(self, items: Value, start: Value = _ZERO) -> Value:
         storage, total = self._storage, (self._storage.site, "total")
         storage.put(total, start)
-        storage.each(items, lambda item: storage.put(total, self._operators.binary(ast.Add(), storage.get(total), item)))
+        storage.each(
+            items,
+            lambda item: storage.put(total, self._operators.binary(ast.Add(), storage.get(total), item)),
+        )
         return storage.get(total)
 
     def _mean(self, items: Value) -> Value:
@@ -171,7 +187,9 @@ class Library:
 
     def _range(self, start: Value, stop: Value = _ABSENT, step: Value = _ONE, /) -> Value:
         script = self._script
-        first, end, stride = map(self._storage.whole, (_ZERO, start, step) if stop is _ABSENT else (start, stop, step))
+        first, end, stride = map(
+            self._storage.whole, (_ZERO, start, step) if stop is _ABSENT else (start, stop, step)
+        )
         script.fail_if(f"{stride} == 0", "the step of a range cannot be 0.")
         overflows = [f"_primitives.difference_overflows({a}, {b})" for a, b in ((first, end), (end, first))]
         script.fail_if(" or ".join(overflows), OVERFLOW)
@@ -196,4 +214,7 @@ class Library:
         if strict is not _ZERO:
             uneven = f"{self._operators.test(strict)} and _min({counts}) != _max({counts})"
             self._script.fail_if(uneven, "the sequences differ in length.")
-        return Series(self._script.let(f"_min({counts})"), lambda place: Group(tuple(part.item(place) for part in parts)))
+        return Series(
+            self._script.let(f"_min({counts})"),
+            lambda place: Group(tuple(part.item(place) for part in parts)),
+        )

@@ -30,7 +30,10 @@ class Methods:
             methods |= {item: functools.partial(getattr(self._searches, item), owner) for item in SEARCHES}
             methods["remove"] = functools.partial(self._remove, owner)
         elif isinstance(owner, Series) and owner.key is not None:
-            methods = {"append": functools.partial(self._append, owner), "pop": functools.partial(self._pop, owner)}
+            methods = {
+                "append": functools.partial(self._append, owner),
+                "pop": functools.partial(self._pop, owner),
+            }
         elif scale := self._entities.scale_of(owner):
             own: dict[str, Method] = {"spawn": self._spawn, "random": self._random, "at": self._at}
             methods = {item: functools.partial(method, scale) for item, method in own.items()}
@@ -59,7 +62,9 @@ class Methods:
         return item
 
     def _spawn(self, scale: str, /, **fields: Value) -> Value:
-        return self._entities.spawn(scale, {name: self._storage.scalar(value) for name, value in fields.items()})
+        return self._entities.spawn(
+            scale, {name: self._storage.scalar(value) for name, value in fields.items()}
+        )
 
     def _random(self, scale: str) -> Value:
         facts, columns, script = self._script.lessons.facts, self._columns, self._script
@@ -76,7 +81,9 @@ class Methods:
         if wrap:
             code = f"{line} % {rows} * {columns} + {column} % {columns}"
         else:
-            code = f"{line} * {columns} + {column} if 0 <= {line} < {rows} and 0 <= {column} < {columns} else -1"
+            code = (
+                f"{line} * {columns} + {column} if 0 <= {line} < {rows} and 0 <= {column} < {columns} else -1"
+            )
         return self._entities.if_living(self._script.scalar(code, pointer(scale)))
 
     def _at(self, scale: str, id: Value = _NONE, *, y: Value = _NONE, x: Value = _NONE) -> Value:
@@ -87,7 +94,11 @@ class Methods:
             id = Known(int(layout.ids_of(id.value)[0]))
         wanted = self._storage.whole(id)
         if not columns.is_dynamic(scale):
-            script.fail_if(f"not 0 <= {wanted} < {columns.size(scale)}", f"{scale} has no entity {DETAIL}.", wanted)
+            script.fail_if(
+                f"not 0 <= {wanted} < {columns.size(scale)}", f"{scale} has no entity {DETAIL}.", wanted
+            )
             return self._entities.if_living(Scalar(wanted, pointer(scale), may_be_none=False))
-        code = f"_rosters.row_of({wanted}, {columns.ids(scale)}, {columns.alive(scale)}, {columns.size(scale)})"
+        code = (
+            f"_rosters.row_of({wanted}, {columns.ids(scale)}, {columns.alive(scale)}, {columns.size(scale)})"
+        )
         return script.scalar(code, pointer(scale))

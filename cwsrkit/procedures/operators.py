@@ -94,7 +94,9 @@ class Operators:
         x, y = self._storage.number(base), self._storage.number(exponent)
         is_whole = FLOAT not in (x.kind, y.kind) and not (isinstance(fixed, int) and fixed < 0)
         if is_whole:
-            script.fail_if(f"{y.code} < 0", "an integer is raised to a negative power. Make one of them a float.")
+            script.fail_if(
+                f"{y.code} < 0", "an integer is raised to a negative power. Make one of them a float."
+            )
             both = script.let(f"_numbers.whole_power({code_as(x, INT)}, {code_as(y, INT)})")
             script.fail_if(f"{both}[1]", OVERFLOW)
             return script.scalar(f"{both}[0]", INT)
@@ -128,7 +130,11 @@ class Operators:
             raise ModelError("`~` is for the conditions of rules. In a procedure, write `not`.")
         if isinstance(op, ast.UAdd):
             return x
-        return self._script.scalar(f"-{x.code}", FLOAT) if x.kind is FLOAT else self._checked("-", "0", code_as(x, INT))
+        return (
+            self._script.scalar(f"-{x.code}", FLOAT)
+            if x.kind is FLOAT
+            else self._checked("-", "0", code_as(x, INT))
+        )
 
     def negation(self, truth: Value) -> Value:
         if isinstance(truth, Known):
@@ -150,13 +156,21 @@ class Operators:
         if x.kind.values:
             raise ModelError(f"a category is not a condition. Compare it, as in == {x.kind.values[0]!r}.")
         self.decidable(x)
-        return x if x.kind is BOOL else self._script.scalar(f"{x.code} {'!=' if x.kind in NUMBERS else '>='} 0", BOOL)
+        return (
+            x
+            if x.kind is BOOL
+            else self._script.scalar(f"{x.code} {'!=' if x.kind in NUMBERS else '>='} 0", BOOL)
+        )
 
     def test(self, value: Value) -> str:
         return self._storage.scalar(self.truth(value)).code
 
     def _contains(self, container: Value, item: Value) -> Value:
-        if isinstance(container, Known) and isinstance(container.value, tuple | dict) and len(container.value) <= 16:
+        if (
+            isinstance(container, Known)
+            and isinstance(container.value, tuple | dict)
+            and len(container.value) <= 16
+        ):
             container = Group(tuple(map(Known, container.value)))
         script, found = self._script, self._script.name("found")
         script.write(f"{found} = False")
@@ -207,5 +221,7 @@ class Operators:
                 kind = joined(x.kind, y.kind)  # type: ignore[assignment]
             except ModelError:
                 raise ModelError(f"{x.noun} cannot be compared with {y.noun}.") from None
-        self.decidable(*(z for z, given in ((x, left), (y, right)) if not (is_literal(given) and z.code != "(_nan)")))
+        self.decidable(
+            *(z for z, given in ((x, left), (y, right)) if not (is_literal(given) and z.code != "(_nan)"))
+        )
         return self._script.scalar(f"{code_as(x, kind)} {symbol} {code_as(y, kind)}", BOOL)

@@ -42,7 +42,7 @@ class Lessons:
             self.facts[key], self.have_changed = fact, True
 
     def settle(self) -> bool:
-        """Ends a pass, and says if it was the last. What is provisional counts only once all else is known."""
+        """Ends a pass, and says if it was the last. A provisional fact counts once all else is known."""
         for key in () if self.have_changed else self._guesses:
             self.learn(key)
         is_last, self.have_changed, self._guesses = not self.have_changed, False, set()
@@ -133,7 +133,9 @@ class Script:
         self.formulas.add(name)
         return f"_{name}({', '.join(args)})"
 
-    def fail_if(self, condition: str, problem: str, detail: str | None = None, field: str | None = None) -> None:
+    def fail_if(
+        self, condition: str, problem: str, detail: str | None = None, field: str | None = None
+    ) -> None:
         self.faults.append(Fault(self.line, problem, field))
         with self.block(f"if {condition}"):
             if detail:

@@ -19,7 +19,7 @@ _SEARCH_STEPS = 16
 
 
 class Searches:
-    """Each public method is one of an entity's. What it finds is a copy, which later moves leave as it was."""
+    """Each public method is one of an entity's. What it finds is a copy, which moves do not change."""
 
     def __init__(self, storage: Storage, draws: Draws) -> None:
         self._storage, self._draws, self._script = storage, draws, storage.script
@@ -46,7 +46,9 @@ class Searches:
     def grid(self, scale: str) -> tuple[str, str, bool]:
         grid = self._reader.layout(scale).grid
         if grid is None:
-            raise ModelError(f"{scale} is not a grid. Give a pointer to a grid, or a network: me.neighbors(home).")
+            raise ModelError(
+                f"{scale} is not a grid. Give a pointer to a grid, or a network: me.neighbors(home)."
+            )
         whole = self._columns.whole
         return whole(("rows", scale), grid.rows), whole(("columns", scale), grid.columns), bool(grid.wrap)
 
@@ -57,7 +59,12 @@ class Searches:
         return f"({rows}, {columns}, {wrap}), {reach}, {self._storage.whole(diagonal)} != 0"
 
     def neighbors(
-        self, entity: Scalar, through: Value = _NONE, radius: Value = _ONE, diagonal: Value = _TRUE, incoming: Value = _FALSE
+        self,
+        entity: Scalar,
+        through: Value = _NONE,
+        radius: Value = _ONE,
+        diagonal: Value = _TRUE,
+        incoming: Value = _FALSE,
     ) -> Value:
         if self._entities.scale_of(through):
             if radius is not _ONE or diagonal is not _TRUE:
@@ -66,7 +73,9 @@ class Searches:
         row, scale = self._entities.present(entity), entity.kind.target
         if through is _NONE:
             cells, window = self._room(scale), self._window(scale, radius, diagonal)
-            return self._found(cells, f"_grids.cells_around({cells}, {row}, {window})", scale, may_be_absent=True)
+            return self._found(
+                cells, f"_grids.cells_around({cells}, {row}, {window})", scale, may_be_absent=True
+            )
         field = self._pointer(through)
         if scale not in (field.scale, field.kind.target):
             raise ModelError(
@@ -77,7 +86,9 @@ class Searches:
         cell = self._entities.present(self._entities.read(entity, field.short_name)) if is_owner else row
         rows, window = self._room(field.scale), self._window(field.kind.target, radius, diagonal)
         chains, skipped = self._indexes.chains(field).code, row if is_owner else "-1"
-        return self._found(rows, f"_grids.occupants_around({rows}, {chains}, {cell}, {window}, {skipped})", field.scale)
+        return self._found(
+            rows, f"_grids.occupants_around({rows}, {chains}, {cell}, {window}, {skipped})", field.scale
+        )
 
     def _directions(self, entity: Scalar, network: Value, incoming: Value) -> list[list[FieldDeclaration]]:
         """The near and the far end of the edges that are the entity's, for each way that they can lie."""
@@ -95,22 +106,36 @@ class Searches:
         directions = self._directions(entity, network, incoming)
         rows = self._script.scratch(2 * self._reader.layout(directions[0][0].scale).size)
         for near, far in directions:
-            chains, ends = self._indexes.chains(near).code, self._columns.column(far.name, far.scale, types.INDEX)
-            count = self._script.let(f"_chains.follow({rows}, {count}, {chains}, {row}, {ends}, {self._columns.size(nodes)}, {row})")
+            chains, ends = (
+                self._indexes.chains(near).code,
+                self._columns.column(far.name, far.scale, types.INDEX),
+            )
+            count = self._script.let(
+                f"_chains.follow({rows}, {count}, {chains}, {row}, {ends}, "
+                f"{self._columns.size(nodes)}, {row})"
+            )
         return self._found(rows, count, nodes, may_be_absent=True)
 
     def edges(self, entity: Scalar, network: Value, incoming: Value = _FALSE) -> Value:
-        row, directions, count = self._entities.present(entity), self._directions(entity, network, incoming), "0"
+        row, directions, count = (
+            self._entities.present(entity),
+            self._directions(entity, network, incoming),
+            "0",
+        )
         scale = directions[0][0].scale
         rows = self._script.scratch(2 * self._reader.layout(scale).size)
         for near, _ in directions:
-            count = self._script.let(f"_chains.members({rows}, {count}, {self._indexes.chains(near).code}, {row}, -1)")
+            count = self._script.let(
+                f"_chains.members({rows}, {count}, {self._indexes.chains(near).code}, {row}, -1)"
+            )
         return self._found(rows, count, scale)
 
     def members(self, place: Scalar, through: Value) -> Value:
         field, row = self._pointer(through, place), self._entities.present(place)
         rows = self._room(field.scale)
-        return self._found(rows, f"_chains.members({rows}, 0, {self._indexes.chains(field).code}, {row}, -1)", field.scale)
+        return self._found(
+            rows, f"_chains.members({rows}, 0, {self._indexes.chains(field).code}, {row}, -1)", field.scale
+        )
 
     def count(self, place: Scalar, through: Value) -> Scalar:
         counts = self._indexes.chains(self._pointer(through, place)).counts
@@ -120,7 +145,10 @@ class Searches:
         return self._script.scalar(f"{self.count(place, through).code} == 0", BOOL)
 
     def has_room(self, place: Scalar, through: Value) -> Value:
-        count, capacity = self.count(place, through), self._indexes.capacity(self._pointer(through), place.code)
+        count, capacity = (
+            self.count(place, through),
+            self._indexes.capacity(self._pointer(through), place.code),
+        )
         return self._script.scalar(f"{count.code} + 1 <= {capacity}", BOOL) if capacity else _TRUE
 
     def random_empty(self, entity: Scalar, through: Value) -> Value:
@@ -156,33 +184,49 @@ class Searches:
         script, columns, scale = self._script, self._columns, plane.scale
         row, is_own = self._entities.present(entity), entity.kind.target == scale
         if at is _NONE and not is_own:
-            raise ModelError(f"these are positions of {scale}, and this is {entity.noun}. Say where it is: at=(me.x, me.y).")
+            raise ModelError(
+                f"these are positions of {scale}, and this is {entity.noun}. "
+                "Say where it is: at=(me.x, me.y)."
+            )
         if at is _NONE:
-            at = Group(tuple(self._entities.read(entity, name.partition(".")[2]) for name in (plane.x, plane.y)))
+            at = Group(
+                tuple(self._entities.read(entity, name.partition(".")[2]) for name in (plane.x, plane.y))
+            )
         point = self._storage.plain(at)
         if not isinstance(point, Group) or len(point.items) != 2:
             raise ModelError("at= must be a pair of numbers.")
         x, y, reach = (script.let(self._storage.real(item)) for item in (*point.items, radius))
-        script.fail_if(f"not ({reach} >= 0.0 and _abs({x}) < _inf and _abs({y}) < _inf)", "the radius must be 0 or more, and the centre finite.")
+        script.fail_if(
+            f"not ({reach} >= 0.0 and _abs({x}) < _inf and _abs({y}) < _inf)",
+            "the radius must be 0 or more, and the centre finite.",
+        )
         rows, space = self._room(scale), self._indexes.space(plane)
-        both = script.let(f"_plane.near({rows}, {space}, {columns.size(scale)}, {x}, {y}, {reach}, {row if is_own else -1})")
+        both = script.let(
+            f"_plane.near({rows}, {space}, {columns.size(scale)}, {x}, {y}, {reach}, {row if is_own else -1})"
+        )
         found = self._found(rows, f"{both}[0]", scale, may_be_absent=True)
         # A sum over the neighbours must not depend on how they were found.
         with script.block(f"if {columns.is_dynamic(scale)} or not {both}[1]"):
             script.write(f"_rosters.sort_few({rows}, {found.count}, {columns.ids(scale)})")
         return found, [x, y]
 
-    def near(self, entity: Scalar, x: Value, y: Value, radius: Value, wrap: Value = _NONE, at: Value = _NONE) -> Value:
+    def near(
+        self, entity: Scalar, x: Value, y: Value, radius: Value, wrap: Value = _NONE, at: Value = _NONE
+    ) -> Value:
         return self._near(entity, self._plane(x, y, wrap), radius, at)[0]
 
-    def offsets(self, entity: Scalar, x: Value, y: Value, radius: Value, wrap: Value = _NONE, at: Value = _NONE) -> Value:
+    def offsets(
+        self, entity: Scalar, x: Value, y: Value, radius: Value, wrap: Value = _NONE, at: Value = _NONE
+    ) -> Value:
         plane = self._plane(x, y, wrap)
         (found, centre), box = self._near(entity, plane, radius, at), self._indexes.box(plane)
 
         def item(place: str) -> Value:
             other, offsets = self._storage.scalar(found.item(place)), []
             for axis, name in enumerate((plane.x, plane.y)):
-                code = f"{self._columns.column(name, plane.scale, types.FLOAT)}[{other.code}] - {centre[axis]}"
+                code = (
+                    f"{self._columns.column(name, plane.scale, types.FLOAT)}[{other.code}] - {centre[axis]}"
+                )
                 code = f"_plane.offset({code}, {box[axis]}, {box[axis + 2]})" if plane.box else code
                 offsets.append(self._script.scalar(code, FLOAT))
             return Group((other, *offsets))
@@ -190,4 +234,14 @@ class Searches:
         return Series(found.count, item)
 
 
-SEARCHES = ("neighbors", "edges", "members", "count", "is_empty", "has_room", "random_empty", "near", "offsets")
+SEARCHES = (
+    "neighbors",
+    "edges",
+    "members",
+    "count",
+    "is_empty",
+    "has_room",
+    "random_empty",
+    "near",
+    "offsets",
+)

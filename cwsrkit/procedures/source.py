@@ -52,11 +52,13 @@ def _parse(function: FunctionType) -> Parsed:
     found = [
         node
         for node in ast.walk(module)
-        if isinstance(node, ast.FunctionDef | ast.Lambda) and getattr(node, "name", "<lambda>") == code.co_name
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and getattr(node, "name", "<lambda>") == code.co_name
     ]
     if not found or (len(found) > 1 and code.co_name == "<lambda>"):
         raise ModelError(
-            f"the source of {code.co_name} cannot be read. Define it with `def`, in a file or a notebook cell."
+            f"the source of {code.co_name} cannot be read. "
+            "Define it with `def`, in a file or a notebook cell."
         )
     return Parsed(function, found[0], first, lines)
 
@@ -92,7 +94,7 @@ def _plain(value: Any) -> Any:
 
 
 class Source:
-    """A procedure's code. What it names outside itself is read once, so later changes there change nothing."""
+    """A procedure's code. What it names outside itself is read once, so later changes do not count."""
 
     def __init__(self, function: FunctionType) -> None:
         self.function = function
@@ -116,7 +118,10 @@ class Source:
     def fingerprint(self) -> str:
         """Of the code and all that it has read. Comments, layout and file names do not count."""
         code = [
-            [ast.unparse(part) for part in (*tree.args.args, *(tree.body if isinstance(tree.body, list) else [tree.body]))]
+            [
+                ast.unparse(part)
+                for part in (*tree.args.args, *(tree.body if isinstance(tree.body, list) else [tree.body]))
+            ]
             for tree in (parsed.tree for parsed in self._parsed.values())
         ]
         values = [(part, _plain(value)) for (_, part), (_, value) in self._recalled.items()]

@@ -19,7 +19,7 @@ _STAGES_KEPT = 256
 
 
 def namespace(formula_names: Sequence[str]) -> dict[str, Any]:
-    """All that generated code can name. The underscores keep it apart from the variables shown to a debugger."""
+    """All that generated code can name. Underscores keep it apart from the variables shown to a debugger."""
     return {
         **{f"_{module.__name__.rpartition('.')[2]}": module for module in (*SUPPORT, primitives)},
         **{f"_{builtin.__name__}": builtin for builtin in (abs, float, int, max, min, range)},

@@ -35,7 +35,7 @@ def _returns(nodes: Iterable[ast.AST]) -> Iterator[ast.Return]:
 
 def _message(node: ast.expr | None, otherwise: str) -> str:
     texts = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)] if node else []
-    return f"{otherwise}: {texts[0]}." if len(texts) == 1 else f"{otherwise}."
+    return f"{otherwise}: {texts[0]!s}." if len(texts) == 1 else f"{otherwise}."
 
 
 class Statements(Expressions):
@@ -50,7 +50,9 @@ class Statements(Expressions):
         with self.at(parsed.tree):
             self.inline(parsed, parsed.tree, None, [self.entities.me], {})
 
-    def _arguments(self, parsed: Parsed, tree: _Tree, args: list[Value], options: dict[str, Value]) -> dict[str, Value]:
+    def _arguments(
+        self, parsed: Parsed, tree: _Tree, args: list[Value], options: dict[str, Value]
+    ) -> dict[str, Value]:
         given, parameter = tree.args, inspect.Parameter
         if given.vararg or given.kwarg:
             raise ModelError("a function with *args or **kwargs cannot be compiled. Name each parameter.")
@@ -61,21 +63,36 @@ class Statements(Expressions):
         try:
             values = dict(signature.bind_partial(*args, **options).arguments)
         except TypeError as error:
-            raise ModelError(f"the call does not fit {getattr(tree, 'name', 'the lambda')}{signature}: {error}.") from None
-        own = inspect.signature(parsed.function, follow_wrapped=False).parameters if tree is parsed.tree else {}
+            raise ModelError(
+                f"the call does not fit {getattr(tree, 'name', 'the lambda')}{signature}: {error}."
+            ) from None
+        own = (
+            inspect.signature(parsed.function, follow_wrapped=False).parameters if tree is parsed.tree else {}
+        )
         for name in signature.parameters:
             if name not in values:
                 if name not in own or own[name].default is parameter.empty:
-                    raise ModelError(f"{getattr(tree, 'name', 'the lambda')}{signature} is given no value for `{name}`.")
+                    raise ModelError(
+                        f"{getattr(tree, 'name', 'the lambda')}{signature} is given no value for `{name}`."
+                    )
                 fetch = functools.partial(getattr, own[name], "default")
                 values[name] = Known(self.source.recall(parsed.function, f"default of {name}", fetch))
         return values
 
-    def inline(self, parsed: Parsed, tree: _Tree, outer: Frame | None, args: list[Value], options: dict[str, Value]) -> Value:
+    def inline(
+        self, parsed: Parsed, tree: _Tree, outer: Frame | None, args: list[Value], options: dict[str, Value]
+    ) -> Value:
         if tree in self._calling:
-            raise ModelError("a function that calls itself cannot be compiled. Use a loop, with a list for what is pending.")
+            raise ModelError(
+                "a function that calls itself cannot be compiled. "
+                "Use a loop, with a list for what is pending."
+            )
         values = self._arguments(parsed, tree, args, options)
-        body = tree.body if isinstance(tree.body, list) else [ast.copy_location(ast.Return(tree.body), tree.body)]
+        body = (
+            tree.body
+            if isinstance(tree.body, list)
+            else [ast.copy_location(ast.Return(tree.body), tree.body)]
+        )
         frame = Frame(self.storage, (self.storage.site, tree), parsed, [*values, *assigned(body)], outer)
         self._calling.append(tree)
         try:
@@ -104,7 +121,9 @@ class Statements(Expressions):
                 self._return(Known(None))
         slots = set(frame.results)
         if len(slots) > 1:
-            raise ModelError("this function returns values of different kinds. Keep to one: only an entity can be None.")
+            raise ModelError(
+                "this function returns values of different kinds. Keep to one: only an entity can be None."
+            )
         return frame.from_slot(slots.pop()) if slots and None not in slots else Known(None)
 
     def _return(self, value: Value) -> None:
@@ -159,17 +178,27 @@ class Statements(Expressions):
             case ast.FunctionDef(decorator_list=[]):
                 frame.bind(node.name, self.nested(node))
             case ast.Assert():
-                script.fail_if(f"not {self.operators.test(self.condition(node.test))}", _message(node.msg, "the assertion fails"))
+                script.fail_if(
+                    f"not {self.operators.test(self.condition(node.test))}",
+                    _message(node.msg, "the assertion fails"),
+                )
             case ast.Raise():
                 script.fail_if("True", _message(node.exc, "it raises an exception"))
                 frame.bindings = None
             case ast.Pass() | ast.AnnAssign():
                 pass
             case _:
-                raise ModelError(f"this statement cannot be compiled. {_ADVICE.get(type(node), 'Do without it.')}")
+                raise ModelError(
+                    f"this statement cannot be compiled. {_ADVICE.get(type(node), 'Do without it.')}"
+                )
 
     def _refuse_alias(self, target: ast.expr, source: ast.expr, value: Value) -> None:
-        if isinstance(target, ast.Name) and isinstance(source, ast.Name) and isinstance(value, Series) and value.key is not None:
+        if (
+            isinstance(target, ast.Name)
+            and isinstance(source, ast.Name)
+            and isinstance(value, Series)
+            and value.key is not None
+        ):
             raise ModelError(f"two names cannot share one list. Copy it: {target.id} = list({source.id}).")
 
     def _bind(self, name: str, value: Value) -> None:
@@ -191,11 +220,17 @@ class Statements(Expressions):
         if isinstance(target, ast.Subscript) and isinstance(owner, Known) and isinstance(owner.value, Expr):
             field = entities.field_of(owner, "what is written to")
             entity, name = entities.ancestor(storage.scalar(index), field.scale), field.short_name
-        elif isinstance(index, Known) and isinstance(index.value, str) and (isinstance(owner, Scalar) or entities.scale_of(owner)):
+        elif (
+            isinstance(index, Known)
+            and isinstance(index.value, str)
+            and (isinstance(owner, Scalar) or entities.scale_of(owner))
+        ):
             entity, name = storage.scalar(owner), index.value
         else:
             raise ModelError(f"{owner.noun} cannot be changed by a procedure. Keep what changes in a field.")
-        return lambda: entities.read(entity, name), lambda value: entities.write(entity, name, storage.scalar(value))
+        return lambda: entities.read(entity, name), lambda value: entities.write(
+            entity, name, storage.scalar(value)
+        )
 
     def assign(self, target: ast.expr, value: Value) -> None:
         if not isinstance(target, ast.Tuple | ast.List):
@@ -233,7 +268,11 @@ class Statements(Expressions):
         frame, script = self.frame, self.script
         # A break must leave one loop, so a generator is listed first.
         items = self.storage.series(self.value(node.iter)) if isinstance(node, ast.For) else None
-        if isinstance(node, ast.For) and isinstance(node.iter, ast.Name) and node.iter.id in set(assigned([node])):
+        if (
+            isinstance(node, ast.For)
+            and isinstance(node.iter, ast.Name)
+            and node.iter.id in set(assigned([node]))
+        ):
             items = self.storage.new_list((self.storage.site, "walked"), items or Value())
         head, loop = frame.enter_loop(node), frame.loops[-1]
         loop.broken, ends = script.let("False"), True

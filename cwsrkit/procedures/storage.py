@@ -106,7 +106,10 @@ class Storage:
                 self._put((key, number), part, item, place)
         else:
             assert isinstance(value, Scalar)
-            self.script.write(f"{self._home(key, shape, place)} = {code_as(value, INT if place and shape is BOOL else shape)}")
+            self.script.write(
+                f"{self._home(key, shape, place)} = "
+                f"{code_as(value, INT if place and shape is BOOL else shape)}"
+            )
 
     def _get(self, key: Hashable, shape: Shape, place: str | None) -> Value:
         if isinstance(shape, tuple):
@@ -115,7 +118,7 @@ class Storage:
         return self.script.scalar(f"{home} != 0" if place and shape is BOOL else home, shape)
 
     def put(self, key: Hashable, value: Value, place: str | None = None) -> None:
-        """Into a variable, or a list's item, whose shape is wide enough for all that is ever put there."""
+        """Into a variable, or a list's item, whose shape can hold all that is ever put there."""
         value = self.plain(value)
         shape = shape_of(value)
         shape = joined(self._lessons.facts.get(("shape", key), shape), shape)
@@ -138,7 +141,9 @@ class Storage:
 
     def append(self, items: Series, value: Value) -> None:
         room = self.columns.whole(("room", ""), self._room)
-        self.script.fail_if(f"{items.count} >= {room}", f"a list can hold at most {DETAIL} items in this model.", room)
+        self.script.fail_if(
+            f"{items.count} >= {room}", f"a list can hold at most {DETAIL} items in this model.", room
+        )
         self.put(("list", items.key), value, items.count)
         self.script.write(f"{items.count} += 1")
 
@@ -154,7 +159,9 @@ class Storage:
 
     def of_rows(self, rows: str, count: str, kind: Kind) -> Series:
         self.script.write(f"{STEPS} -= {count}")
-        return Series(count, lambda place: self.script.scalar(f"{rows}[{place}] + 0", kind, may_be_none=False))
+        return Series(
+            count, lambda place: self.script.scalar(f"{rows}[{place}] + 0", kind, may_be_none=False)
+        )
 
     def _of_node(self, node: Node, kind: Kind, shape: tuple[int, ...], start: str = "0") -> Series:
         def item(place: str) -> Value:
@@ -193,7 +200,8 @@ class Storage:
         self.script.write(f"{STEPS} -= 1")
         self.script.fail_if(
             f"{STEPS} < 0",
-            "one visit has taken more than max_steps= steps, so this loop may never end. If it does, raise max_steps=.",
+            "one visit has taken more than max_steps= steps, so this loop may never end. "
+            "If it does, raise max_steps=.",
         )
 
     def loop(self, items: Series, body: Callable[[str], None]) -> None:
@@ -228,12 +236,18 @@ class Storage:
 
     def checked_place(self, items: Series, index: Value) -> str:
         given = self.whole(index)
-        problem = f"the index {DETAIL} is out of range" + (f" for {items.length} items." if items.length is not None else ".")
+        problem = f"the index {DETAIL} is out of range" + (
+            f" for {items.length} items." if items.length is not None else "."
+        )
         self.script.fail_if(f"not -{items.count} <= {given} < {items.count}", problem, given)
         return self.script.let(f"{given} + {items.count} if {given} < 0 else {given}")
 
 
 def _is_uniform(data: tuple[object, ...]) -> bool:
     """Whether NumPy would keep each item's kind."""
-    leaves = np.array(data, dtype=object).ravel() if all(isinstance(item, int | float | str | tuple) for item in data) else [None]
+    leaves = (
+        np.array(data, dtype=object).ravel()
+        if all(isinstance(item, int | float | str | tuple) for item in data)
+        else [None]
+    )
     return {type(leaf) for leaf in leaves} in ({int}, {float}, {bool}, {str}, set())

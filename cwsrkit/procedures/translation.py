@@ -29,9 +29,9 @@ USUAL_MAX_STEPS = 100_000_000
 
 @dataclass(frozen=True, eq=False)
 class Translation:
-    """An operand that is a string names a column, of one of `scales`. `written` and `births` give places among the outputs.
+    """A string among the operands names a column. `written` and `births` give places among the outputs.
 
-    The first outputs are the number of the fault, from 1, the row that was being visited and the fault's detail.
+    The first outputs are the fault's number, from 1, the row that was being visited and the fault's detail.
     """
 
     function: Generated
@@ -107,8 +107,6 @@ class _Pass:
 
 def translate(reader: Reader, procedure: ProcedureDeclaration) -> Translation:
     """Each pass starts with what the last one learnt. Kinds only widen, so the passes come to an end."""
-    if procedure.source is None:
-        raise ModelError("its code is not here. Hand in the model that declares it.")
     lessons = Lessons()
     while True:
         attempt = _Pass(reader, procedure, lessons)
@@ -119,7 +117,9 @@ def translate(reader: Reader, procedure: ProcedureDeclaration) -> Translation:
     return attempt.result()
 
 
-def declared(reader: Reader, name: str, function: Any, scale: str, order: Any, compiled: bool, max_steps: Any) -> ProcedureDeclaration:
+def declared(
+    reader: Reader, name: str, function: Any, scale: str, order: Any, compiled: bool, max_steps: Any
+) -> ProcedureDeclaration:
     if not isinstance(function, FunctionType):
         raise ModelError(f"it must be a plain function of one entity, not {repr(function)[:60]}.")
     if order not in ORDERS:

@@ -54,7 +54,7 @@ class Group(Value):
 
 @dataclass(frozen=True, eq=False)
 class Series(Value):
-    """A sequence. `item` writes the code that fetches from a valid place. Only a list has a `key`, and changes."""
+    """A sequence. `item` writes the code that fetches from a valid place. Only a list has a `key`."""
 
     noun = "a sequence"
     count: str
@@ -94,7 +94,9 @@ def constant(value: Any) -> Scalar | None:
         return Scalar(f"({int(value)})", INT)
     if isinstance(value, float):
         text = repr(float(value))
-        return Scalar(f"({text if math.isfinite(value) else text.replace('inf', '_inf').replace('nan', '_nan')})", FLOAT)
+        return Scalar(
+            f"({text if math.isfinite(value) else text.replace('inf', '_inf').replace('nan', '_nan')})", FLOAT
+        )
     return None
 
 
@@ -111,9 +113,12 @@ def joined(a: Shape, b: Shape) -> Shape:
             return max(a, b, key=NUMBERS.index)
         if a.values and b.values:
             return category(tuple(dict.fromkeys([*a.values, *b.values])))
-    nouns = [Scalar("", shape).noun if isinstance(shape, Kind) else f"a tuple of {len(shape)}" for shape in (a, b)]
+    nouns = [
+        Scalar("", shape).noun if isinstance(shape, Kind) else f"a tuple of {len(shape)}" for shape in (a, b)
+    ]
     raise ModelError(
-        f"this is {nouns[0]} in one case and {nouns[1]} in another. Keep to one kind: only an entity can be None."
+        f"this is {nouns[0]} in one case and {nouns[1]} in another. "
+        "Keep to one kind: only an entity can be None."
     )
 
 

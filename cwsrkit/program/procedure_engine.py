@@ -1,10 +1,10 @@
-"""Procedures: each is one host stage, which works on the state that the rules and the earlier ones have left."""
+"""Procedures: each is one host stage, on the state that the rules and the earlier ones have left."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from cwsrkit.expr.graph import Node, select, spread
+from cwsrkit.expr.graph import TRUE, Node, select, spread
 from cwsrkit.expr.irregular import host_stage
 from cwsrkit.fields.layout import WHOLE
 from cwsrkit.fields.population import alive_name, id_name, next_id_name
@@ -36,7 +36,9 @@ def _run(reader: Reader, commit: Commit, procedure: ProcedureDeclaration) -> Rep
         given[free_name(scale.name)] = commit.free(scale)
         omitted = sorted(name for name in code.omitted if name.partition(".")[0] == scale.name)
         if omitted:
-            given |= {name: node for name, node in commit.prefilled(scale, omitted).items() if name in omitted}
+            given |= {
+                name: node for name, node in commit.prefilled(scale, omitted).items() if name in omitted
+            }
 
     def operand(source: Node | str) -> Node:
         if isinstance(source, Node):
@@ -60,9 +62,18 @@ def _run(reader: Reader, commit: Commit, procedure: ProcedureDeclaration) -> Rep
     return Report(code.faults, fault, row, detail, ids)
 
 
+def _stand_in(commit: Commit, procedure: ProcedureDeclaration) -> None:
+    """A stored world has no code. It keeps the same columns, so it can be viewed, and fails every tick."""
+    commit.enter(procedure.name, {name: commit[name] for name in procedure.writes})
+    commit.checks.append(Check(TRUE, WHOLE, PROCEDURE, procedure.name))
+
+
 def run_procedures(reader: Reader, commit: Commit) -> dict[str, Report]:
     reports = {}
     for procedure in reader.catalogue.all(ProcedureDeclaration):
         with located(procedure.title):
-            reports[procedure.name] = _run(reader, commit, procedure)
+            if procedure.source is None:
+                _stand_in(commit, procedure)
+            else:
+                reports[procedure.name] = _run(reader, commit, procedure)
     return reports

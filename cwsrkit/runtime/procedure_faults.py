@@ -12,17 +12,27 @@ from cwsrkit.runtime.moment import Moment
 
 
 def procedure_error(moment: Moment, name: str) -> TickError:
-    (lowered, state), report = moment, moment.lowered.procedures[name]
+    (lowered, state), report = moment, moment.lowered.procedures.get(name)
     procedure = lowered.catalogue.find(name, ProcedureDeclaration)
-    number, row, detail, ids = evaluate([report.fault, report.row, report.detail, report.ids or report.row], state)
+    if report is None:
+        message = f"{procedure.title} cannot run, since a store holds no code. Use ck.load(path, model=m)."
+        return TickError(message, state.tick, name)
+    number, row, detail, ids = evaluate(
+        [report.fault, report.row, report.detail, report.ids or report.row], state
+    )
     fault, scale, entity = report.faults[int(number) - 1], lowered.reader.layout(procedure.visits), {}
     if row >= 0:
         # One that was born earlier in this tick is not in the state.
-        entity = {scale.name: scale.labels_of(ids[[row]]).tolist()[0]} if report.ids else scale.entity(int(row))
+        entity = (
+            {scale.name: scale.labels_of(ids[[row]]).tolist()[0]} if report.ids else scale.entity(int(row))
+        )
     value = float(detail)
-    problem = fault.problem.replace(DETAIL, str(int(value)) if value.is_integer() and abs(value) < 1e15 else number_text(value))
+    problem = fault.problem.replace(
+        DETAIL, str(int(value)) if value.is_integer() and abs(value) < 1e15 else number_text(value)
+    )
     message = (
-        f"at {lowered.clock.describe(state.tick)}, {procedure.title} failed{describe_entity(entity)}, in {fault.line}"
+        f"at {lowered.clock.describe(state.tick)}, {procedure.title} "
+        f"failed{describe_entity(entity)}, in {fault.line}"
         f"{problem} The world is still at tick {state.tick}."
     )
     return TickError(message, state.tick, name, fault.field, entity)

@@ -19,15 +19,25 @@ STEPS = [(0, 1), (1, 0), (-1, 2)]
 
 
 def arithmetic(me):
-    me.n = me.n // 3 + me.n % -4 * 2 - abs(me.n) ** 3 + (me.n & 5) + round(me.x) + int(-me.x) + math.ceil(me.x)
-    me.x = me.x % 1.5 + me.x // -2 + me.x**2 + me.n / 7 + math.sqrt(abs(me.x)) + max(me.x, me.n, 1) + min(me.x, 0)
+    me.n = (
+        me.n // 3 + me.n % -4 * 2 - abs(me.n) ** 3 + (me.n & 5) + round(me.x) + int(-me.x) + math.ceil(me.x)
+    )
+    me.x = (
+        me.x % 1.5
+        + me.x // -2
+        + me.x**2
+        + me.n / 7
+        + math.sqrt(abs(me.x))
+        + max(me.x, me.n, 1)
+        + min(me.x, 0)
+    )
 
 
 def branches(me):
     if 0 < me.n <= 5 and me.state != "R":
         me.state = "R" if me.x > 0.7 else "S"
         return
-    elif me.state in ("I", "R") or not me.n:
+    if me.state in ("I", "R") or not me.n:
         me.n, me.x = me.n or 40, RATES[me.state]
     me.flag = not me.flag and me.n not in [2, 97]
 
@@ -77,7 +87,9 @@ def lists(me):
     seen = [item + 1 for item in seen if item != 6]
     seen[0] += 2
     me.n = sum(a * b for a, b in zip(seen, range(4), strict=False)) + len(seen) + seen[-1]
-    me.x = max(seen, key=lambda item: (item % 5, -item)) + min((item for item in seen if item > 20), default=0.5)
+    me.x = max(seen, key=lambda item: (item % 5, -item)) + min(
+        (item for item in seen if item > 20), default=0.5
+    )
     me.flag = any(item > 30 for item in seen) or all(item < 4 for item in seen)
 
 
@@ -98,7 +110,9 @@ def test_it_computes_what_python_does(function, compiled):
     m.procedure(people, compiled=compiled)(function)
     world = ck.World(m, seed=1)
     world.step()
-    expected = [SimpleNamespace(n=n, x=x, state=s, flag=False) for n, x, s in zip(WHOLES, REALS, STATES, strict=True)]
+    expected = [
+        SimpleNamespace(n=n, x=x, state=s, flag=False) for n, x, s in zip(WHOLES, REALS, STATES, strict=True)
+    ]
     for person in expected:
         function(person)
     for name in ("n", "x", "state", "flag"):
@@ -109,13 +123,17 @@ def test_it_computes_what_python_does(function, compiled):
 def test_its_maths_has_the_bits_of_a_derived_field(compiled):
     m, people = people_model()
     x = people["x"]
-    people.derived("wanted", ck.exp(-abs(x)) + ck.log(abs(x) + 1) * ck.sin(x) - ck.cos(x) * ck.tanh(x) + abs(x) ** 1.3)
+    people.derived(
+        "wanted", ck.exp(-abs(x)) + ck.log(abs(x) + 1) * ck.sin(x) - ck.cos(x) * ck.tanh(x) + abs(x) ** 1.3
+    )
     people.field("found", 0.0)
 
     @m.procedure(people, compiled=compiled)
     def compute(me):
         size = abs(me.x)
-        me.found = math.exp(-size) + np.log(size + 1) * ck.sin(me.x) - math.cos(me.x) * math.tanh(me.x) + size**1.3
+        me.found = (
+            math.exp(-size) + np.log(size + 1) * ck.sin(me.x) - math.cos(me.x) * math.tanh(me.x) + size**1.3
+        )
 
     world = ck.World(m, seed=1)
     world.step()

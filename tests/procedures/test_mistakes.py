@@ -27,7 +27,11 @@ def town():
 
 def marked_line(function):
     lines, first = inspect.getsourcelines(function)
-    return next((first + place, line.partition("  # ")[2].strip()) for place, line in enumerate(lines) if "  # " in line)
+    return next(
+        (first + place, line.partition("  # ")[2].strip())
+        for place, line in enumerate(lines)
+        if "  # " in line
+    )
 
 
 def unknown_field(me):

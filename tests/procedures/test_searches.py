@@ -34,7 +34,9 @@ def test_grid_neighbours_follow_earlier_moves(rows, columns, crowded, wrap):
     def look(me):
         radius, diagonal = me.id % 5, me.id % 2 == 0
         me.seen = sum(2**other.id for other in me.neighbors(home, radius=radius, diagonal=diagonal))
-        me.cells = sum(1000 + cell.y * columns + cell.x for cell in me.home.neighbors(radius=radius, diagonal=diagonal))
+        me.cells = sum(
+            1000 + cell.y * columns + cell.x for cell in me.home.neighbors(radius=radius, diagonal=diagonal)
+        )
         me.home = land.at(me.goal)
 
     homes, seen, cells = list(places[:count]), [], []
@@ -96,7 +98,9 @@ def test_network_neighbours_and_edges(directed):
         me.friends = sum(2**other.id for other in me.neighbors(knows))
         me.weights = sum(edge.weight for edge in me.edges(knows, incoming=True))
 
-    arcs = [(a, b, 10**n) for n, edge in enumerate(edges) for a, b in ([edge] if directed else [edge, edge[::-1]])]
+    arcs = [
+        (a, b, 10**n) for n, edge in enumerate(edges) for a, b in ([edge] if directed else [edge, edge[::-1]])
+    ]
     state = after_a_tick(m, "people")
     assert state["friends"].values.tolist() == [sum(2**b for a, b, _ in arcs if a == me) for me in range(5)]
     assert state["weights"].values.tolist() == [sum(w for _, b, w in arcs if b == me) for me in range(5)]

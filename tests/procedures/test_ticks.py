@@ -139,7 +139,9 @@ def test_births_take_the_next_ids_and_storage_grows(route):
                 del cells[number]
     state = world.state["cells"]
     assert state["cells"].values.tolist() == list(cells)
-    assert [[age, mass] for age, mass in zip(state["age"].values, state["mass"].values, strict=True)] == list(cells.values())
+    assert [[age, mass] for age, mass in zip(state["age"].values, state["mass"].values, strict=True)] == list(
+        cells.values()
+    )
     assert state["tag"].values.tolist() == [10 * number for number in cells]
     assert len(set(state["luck"].values)) == len(cells)
     plain = ck.World(dividing(compiled=False), seed=1)
@@ -154,7 +156,10 @@ def test_explanations_and_the_page_name_it():
     m.always("open", m["desk.served"].add(100))
     world = ck.World(m, seed=1)
     world.run(2)
-    assert [(item.cause, item.change) for item in world.why("desk.served").changes] == [("open", 100), ("serve", 6)]
+    assert [(item.cause, item.change) for item in world.why("desk.served").changes] == [
+        ("open", 100),
+        ("serve", 6),
+    ]
     assert world.contributions("desk.served").sel(cause="serve").values.tolist() == [6, 6]
     assert m.writers("desk.served") == ["serve", "open"]
     assert "serve" in m.readers("desk.served")

@@ -1,1 +1,1 @@
-"""What generated code calls. It runs compiled, on pointers, and uncompiled, on memoryviews, with the same bits."""
+"""What generated code calls. It gives the same bits compiled, on pointers, and as Python, on memoryviews."""

@@ -29,7 +29,9 @@ def _define(function: Any, result: Any, parameters: Sequence[Any], build: Callab
         return result
 
     # Numba would pack the arguments of a variadic typer into one tuple.
-    names = [inspect.Parameter(f"x{place}", inspect.Parameter.POSITIONAL_ONLY) for place in range(len(parameters))]
+    names = [
+        inspect.Parameter(f"x{place}", inspect.Parameter.POSITIONAL_ONLY) for place in range(len(parameters))
+    ]
     vars(typed)["__signature__"] = inspect.Signature(names)
     type_callable(function)(lambda _: typed)
 
@@ -75,7 +77,9 @@ def _append(builder: Any, found: Any, count: Any, rows: Any, kept: Any) -> Any:
     return builder.add(count, builder.ctpop(builder.zext(builder.bitcast(kept, ir.IntType(lanes)), _WORD)))
 
 
-def _keep_present(builder: Any, found: Any, count: Any, heads: Any, start: Any, width: Any, skipped: Any) -> Any:
+def _keep_present(
+    builder: Any, found: Any, count: Any, heads: Any, start: Any, width: Any, skipped: Any
+) -> Any:
     lanes = primitives.CELL_LANES
     rows = builder.load(_vector_at(builder, heads, start, _ROW, lanes), align=4)
     tests = [
@@ -140,7 +144,11 @@ for _function, _operation in (
     (primitives.product_overflows, "smul"),
 ):
     _define(_function, types.boolean, [_WHOLE] * 2, functools.partial(_overflows, _operation))
-for _rounding, _name in ((primitives.floor, "floor"), (primitives.nearest, "rint"), (primitives.root, "sqrt")):
+for _rounding, _name in (
+    (primitives.floor, "floor"),
+    (primitives.nearest, "rint"),
+    (primitives.root, "sqrt"),
+):
     _define(_rounding, _REAL, [_REAL], functools.partial(_on_float, _name))
 _define(primitives.quotient, _WHOLE, [_WHOLE] * 2, _quotient)
 _define(primitives.truncated_remainder, _REAL, [_REAL] * 2, lambda builder, a, b: builder.frem(a, b))
@@ -171,7 +179,13 @@ def _convert(builder: Any, x: Any, source: DType, target: DType) -> Any:
 def _primitive(builder: Any, node: Node, args: list[Any]) -> Any:
     op, dtype = node.op, node.args[0].dtype
     is_unsigned = dtype in (BOOL, WORD)
-    compare = builder.fcmp_ordered if dtype == FLOAT else builder.icmp_unsigned if is_unsigned else builder.icmp_signed
+    compare = (
+        builder.fcmp_ordered
+        if dtype == FLOAT
+        else builder.icmp_unsigned
+        if is_unsigned
+        else builder.icmp_signed
+    )
     match op:
         case "call":
             return _inlined(node.attr, builder, *args)

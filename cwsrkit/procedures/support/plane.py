@@ -111,7 +111,9 @@ def _span(centre: float, radius: float, mesh: Any, axis: int, length: float) -> 
     return first, min(_step(centre + radius, mesh, axis, length > 0.0) - first + 1, int(mesh[axis + 2]))
 
 
-def near(found: Any, space: Any, size: int, x: float, y: float, radius: float, skipped: int) -> tuple[int, bool]:
+def near(
+    found: Any, space: Any, size: int, x: float, y: float, radius: float, skipped: int
+) -> tuple[int, bool]:
     """How many were found, and whether they are in row order. Those in row order may include the removed."""
     chains, _, mesh, xs, ys, box = space
     disc = (x, y, radius * radius, box[0], box[1], box[2], box[3])
