@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.model.expression import Expr
 from cwsrkit.procedures.debugging import Debugging
@@ -346,14 +344,11 @@ class Expressions(abc.ABC):
         is_foreign = module.partition(".")[0] in _LIBRARIES or module.startswith("cwsrkit.model.")
         if not isinstance(fixed, FunctionType) or is_foreign:
             name = getattr(fixed, "__name__", function.noun)
-            is_draw = (
-                isinstance(getattr(fixed, "__self__", None), np.random.RandomState | np.random.Generator)
-                or "random" in f"{module}{type(getattr(fixed, '__self__', None))}"
-            )
+            is_draw = "random" in module + type(getattr(fixed, "__self__", None)).__module__
             advice = (
                 "Draw with me.random(), me.choice(...) and the like, which follow the world's seed."
                 if is_draw
-                else "Call your own plain functions, or the common ones of math. An aggregate goes in a derived field."
+                else "Call your own functions, or the common ones of math. Put an aggregate in a derived field."
             )
             raise ModelError(f"{name} cannot be called from a procedure. {advice}")
         parsed = self.source.parsed(fixed)
