@@ -10,6 +10,7 @@ from benchmarks.harness import speedup
 
 MESA_SEEDS = 8
 OURS_A_TURN = 10
+WARMING_S = 1.0
 # With so few runs of Mesa, a smaller bound would often reject two models that are the same.
 MOST_ERRORS = 4.5
 
@@ -43,8 +44,11 @@ def _compare(name, gallery, peer, settings, ticks, summary, target):
         return _timed(lambda: ck.World(model, seed), lambda world: world.run(ticks, record=[]))
 
     model, times, results = gallery(*settings), ([], []), ([], [])
-    for seed in range(OURS_A_TURN):
-        run_ours(10**6 + seed)
+    run_ours(10**6)
+    # The router leaves NumPy once the runs have cost about what a native kernel would.
+    warm = time.perf_counter() + WARMING_S
+    while time.perf_counter() < warm:
+        run_ours(10**6)
     for turn in range(MESA_SEEDS):
         gc.collect()
         seconds, theirs = _timed(lambda turn=turn: getattr(mesa_models, peer)(*settings, turn), run_mesa)

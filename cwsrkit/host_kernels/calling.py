@@ -24,7 +24,7 @@ _rows_run: Counter[Callable[..., None]] = Counter()
 
 def loading_s() -> float:
     """What the first compiled stage still costs."""
-    return 0.0 if "cwsrkit.host_kernels.compiling" in sys.modules else _LOADING_S
+    return 0.0 if "numba" in sys.modules else _LOADING_S
 
 
 def address_of(stage: Stage) -> int:

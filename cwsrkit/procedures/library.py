@@ -165,11 +165,18 @@ class Library:
 
     def _sum(self, items: Value, start: Value = _ZERO) -> Value:
         storage, total = self._storage, (self._storage.site, "total")
+
+        def add(item: Value) -> None:
+            so_far = storage.number(storage.get(total))
+            is_count = start is _ZERO and isinstance(item, Known) and is_literal(item, int) and item.value == 1
+            # A count cannot overflow, and without that test it needs no branch.
+            if is_count and so_far.kind is INT:
+                storage.put(total, self._script.scalar(f"{so_far.code} + 1", INT))
+            else:
+                storage.put(total, self._operators.binary(ast.Add(), so_far, item))
+
         storage.put(total, start)
-        storage.each(
-            items,
-            lambda item: storage.put(total, self._operators.binary(ast.Add(), storage.get(total), item)),
-        )
+        storage.each(items, add)
         return storage.get(total)
 
     def _mean(self, items: Value) -> Value:

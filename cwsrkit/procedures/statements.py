@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cwsrkit.errors import ModelError
-from cwsrkit.fields.kinds import BOOL
+from cwsrkit.fields.kinds import BOOL, INT
 from cwsrkit.model.expression import Expr
 from cwsrkit.procedures.expressions import Expressions, Refusal
 from cwsrkit.procedures.frames import Frame, assigned, merged
@@ -250,10 +250,24 @@ class Statements(Expressions):
         for part, item in zip(target.elts, value.items, strict=True):
             self.assign(part, item)
 
+    def _counted(self, node: ast.If, test: Value) -> bool:
+        """Writes `if test: count += 1` as a sum. Its test for overflow would keep it a branch, often missed."""
+        match node.body, node.orelse:
+            case [ast.AugAssign(ast.Name(name), ast.Add() | ast.Sub() as op, ast.Constant(int(step)))], []:
+                with self.at(node.body[0]):
+                    count = self.frame.read(name)
+                    if isinstance(count, Scalar) and count.kind is INT and abs(step) < 2**63:
+                        change = self.script.scalar(f"{self.operators.test(test)} * {int(step)}", INT)
+                        self._bind(name, self.operators.binary(op, count, change))
+                        return True
+        return False
+
     def _if(self, node: ast.If) -> None:
         frame, test = self.frame, self._test(node.test)
         if isinstance(test, Known):
             self._block(node.body if test.value else node.orelse)
+            return
+        if not self.debugging.is_on and self._counted(node, test):
             return
         before, ends = frame.bindings or {}, []
         for header, branch in ((f"if {self.operators.test(test)}", node.body), ("else", node.orelse)):

@@ -57,7 +57,11 @@ def loops(me):
         total += i
     for number, (dy, dx) in enumerate(STEPS, 1):
         total += number * TABLE[dy, dx] + TABLE[-1][dx]
-    me.x = total
+    odd = 0
+    for i in range(me.n):
+        if i % 2:
+            odd -= 3
+    me.n, me.x = odd + sum(1 for i in range(me.n) if i > 3), total
 
 
 def first_factor(n, least=2):
