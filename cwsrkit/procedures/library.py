@@ -168,7 +168,9 @@ class Library:
 
         def add(item: Value) -> None:
             so_far = storage.number(storage.get(total))
-            is_count = start is _ZERO and isinstance(item, Known) and is_literal(item, int) and item.value == 1
+            is_count = (
+                start is _ZERO and isinstance(item, Known) and is_literal(item, int) and item.value == 1
+            )
             # A count cannot overflow, and without that test it needs no branch.
             if is_count and so_far.kind is INT:
                 storage.put(total, self._script.scalar(f"{so_far.code} + 1", INT))

@@ -10,7 +10,7 @@ from cwsrkit.fields.kinds import pointer
 from cwsrkit.procedures.draws import DISTRIBUTIONS, Draws
 from cwsrkit.procedures.script import DETAIL
 from cwsrkit.procedures.searches import SEARCHES, Searches
-from cwsrkit.procedures.storage import Storage
+from cwsrkit.procedures.storage import STEPS, Storage
 from cwsrkit.procedures.values import Known, Scalar, Series, Value
 
 Method = Callable[..., Value]
@@ -56,7 +56,7 @@ class Methods:
     def _pop(self, items: Series, index: Value = _LAST) -> Value:
         place, later = self._storage.checked_place(items, index), self._script.name("i")
         item = items.item(place)
-        self._script.write(f"{items.count} -= 1")
+        self._script.write(f"{items.count} -= 1", f"{STEPS} -= {items.count} - {place}")
         with self._script.block(f"for {later} in _range({place}, {items.count})"):
             self._storage.put(("list", items.key), items.item(f"{later} + 1"), later)
         return item
@@ -70,6 +70,8 @@ class Methods:
         facts, columns, script = self._script.lessons.facts, self._columns, self._script
         changes = ("spawns", scale) in facts or ("removes", scale) in facts
         rows, count = columns.living(scale) if changes else columns.first_living(scale)
+        if changes:
+            script.write(f"{STEPS} -= {count}")
         row = script.let("-1")
         with script.block(f"if {count} > 0"):
             script.write(f"{row} = {rows}[{self._draws.below(count)}] + 0")
@@ -101,4 +103,6 @@ class Methods:
         code = (
             f"_rosters.row_of({wanted}, {columns.ids(scale)}, {columns.alive(scale)}, {columns.size(scale)})"
         )
-        return script.scalar(code, pointer(scale))
+        row = script.scalar(code, pointer(scale))
+        script.write(f"{STEPS} -= 0 if {row.code} == {wanted} else {columns.size(scale)}")
+        return row

@@ -56,6 +56,7 @@ class Searches:
         rows, columns, wrap = self.grid(scale)
         reach = self._script.let(self._storage.whole(radius))
         self._script.fail_if(f"not 0 <= {reach} < {2**31}", "radius= must be from 0 to 2**31.")
+        self._script.write(f"{STEPS} -= _min({reach}, {rows}) * _min({reach}, {columns})")
         return f"({rows}, {columns}, {wrap}), {reach}, {self._storage.whole(diagonal)} != 0"
 
     def neighbors(

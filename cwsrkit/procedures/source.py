@@ -101,6 +101,11 @@ class Source:
         self._parsed: dict[FunctionType, Parsed] = {}
         self._recalled: dict[tuple[int, Hashable], tuple[Any, Any]] = {}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In a copy the owners have other ids."""
+        recalled = {(id(entry[0]), part): entry for (_, part), entry in state["_recalled"].items()}
+        vars(self).update(state, _recalled=recalled)
+
     def parsed(self, function: FunctionType) -> Parsed:
         if function not in self._parsed:
             self._parsed[function] = _parse(function)
