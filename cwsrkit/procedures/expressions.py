@@ -348,7 +348,7 @@ class Expressions(abc.ABC):
             advice = (
                 "Draw with me.random(), me.choice(...) and the like, which follow the world's seed."
                 if is_draw
-                else "Call your own functions, or the common ones of math. Put an aggregate in a derived field."
+                else "Call your own functions, or those of math. Put an aggregate in a derived field."
             )
             raise ModelError(f"{name} cannot be called from a procedure. {advice}")
         parsed = self.source.parsed(fixed)

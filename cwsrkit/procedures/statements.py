@@ -251,7 +251,7 @@ class Statements(Expressions):
             self.assign(part, item)
 
     def _counted(self, node: ast.If, test: Value) -> bool:
-        """Writes `if test: count += 1` as a sum. Its test for overflow would keep it a branch, often missed."""
+        """Writes `if test: count += 1` as a sum. The test for overflow would keep it a branch."""
         match node.body, node.orelse:
             case [ast.AugAssign(ast.Name(name), ast.Add() | ast.Sub() as op, ast.Constant(int(step)))], []:
                 with self.at(node.body[0]):
