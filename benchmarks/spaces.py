@@ -75,7 +75,7 @@ def by_hand(inside, ticks):
         wide = jnp.pad(grid, 1, "wrap")
         return jax.lax.fori_loop(0, ticks // 2, two, (wide, wide))[0][1:-1, 1:-1]
 
-    halos = {f"halo of {depth}": functools.partial(shrinking, depth=depth) for depth in (5, 10, 20, 50)}
+    halos = {f"halo of {depth}": functools.partial(shrinking, depth=depth) for depth in (10, 50)}
     return {**halos, "in place": in_place}
 
 
@@ -134,7 +134,8 @@ def in_starsim(people, edges, ticks, seed):
         edges=lambda: zip(*edges.T.tolist(), strict=True),
     )
     disease = ss.SIR(
-        beta=1 - math.exp(-BETA / DEGREE),
+        # A rate for each edge. A step is a year by default.
+        beta=ss.peryear(BETA / DEGREE),
         init_prev=ss.bernoulli(INFECTED),
         # Starsim counts the step of infection, in which a case infects nobody.
         dur_inf=ss.Dist(dist=stats.geom, p=GAMMA, loc=1),
