@@ -6,7 +6,7 @@ import platform
 
 import jax
 
-from benchmarks import engines, everyday, rules, scales, spaces
+from benchmarks import agents, engines, everyday, rules, scales, spaces
 from benchmarks.harness import Row
 
 GROUPS = {
@@ -15,6 +15,7 @@ GROUPS = {
         *(rules.small, rules.rules, rules.large, rules.memory, rules.other_sizes, rules.edit, scales.scales),
         *(engines.engines, engines.pending),
         *(spaces.diffusion, spaces.life, spaces.sir),
+        *(agents.schelling, agents.flocking, agents.wolf_sheep),
         *(everyday.auto, everyday.cold, everyday.steps, everyday.drought, everyday.questions),
     )
 }

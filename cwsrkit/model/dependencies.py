@@ -9,6 +9,7 @@ from cwsrkit.model.declarations import (
     ConstraintDeclaration,
     Declaration,
     DerivedDeclaration,
+    ProcedureDeclaration,
     Quantity,
     RuleDeclaration,
     TrackDeclaration,
@@ -27,6 +28,8 @@ def _written(item: Declaration) -> set[str]:
 
 def _read(item: Declaration) -> set[str]:
     """Events count as names that start with '#'. A transfer reads its fields, to see if it can be granted."""
+    if isinstance(item, ProcedureDeclaration):
+        return item.uses()
     if not isinstance(item, (RuleDeclaration, ConstraintDeclaration, *_FORMULAS)):
         return set()
     transfers = [action for action in item.every_action() if isinstance(action, Transfer)]
@@ -51,7 +54,7 @@ def _reached(catalogue: Catalogue, start: set[str], through_rules: bool) -> set[
 
 def readers(catalogue: Catalogue, name: str) -> list[str]:
     reached = _reached(catalogue, {name}, through_rules=False)
-    acting = (RuleDeclaration, ConstraintDeclaration)
+    acting = (RuleDeclaration, ConstraintDeclaration, ProcedureDeclaration)
     return [
         item.name
         for item in catalogue.declarations.values()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from cwsrkit.errors import ModelError
@@ -277,17 +277,7 @@ class _BodyReader:
                 )
             else:
                 values[name] = self._operand(action, expr, self.scale, field, "gives {} to")
-        for field in reader.catalogue.all(FieldDeclaration):
-            has_no_first = not isinstance(field.first, Expr) and field.first.ndim > 0
-            if (
-                field.scale == born.name
-                and field.name not in given
-                and (has_no_first or field.capacity is not None)
-            ):
-                why = "started from data" if has_no_first else "has a capacity"
-                raise ModelError(
-                    f"a newborn has no value for {field.name}, which {why}. Give one: spawn({field.short_name}=...)."
-                )
+        refuse_unborn_fields(reader, born.name, given)
         count = reader.value(action.count, self.strength)
         if count.kind not in (INT, BOOL) or (count.to(INT).node < 0) is TRUE:
             raise ModelError(f"`{action}` needs a count that is a whole number, 0 or more. Use .astype(int).")
@@ -370,6 +360,16 @@ def _delay(reader: Reader, rule: RuleDeclaration, scale: Layout) -> Operand | No
             "waits before it fires again at that entity, and overlap=True queues every firing."
         )
     return Operand(rule.after, value.at(scale))
+
+
+def refuse_unborn_fields(reader: Reader, scale: str, given: Container[str]) -> None:
+    for field in reader.catalogue.all(FieldDeclaration):
+        has_no_first = not isinstance(field.first, Expr) and field.first.ndim > 0
+        if field.scale == scale and field.name not in given and (has_no_first or field.capacity is not None):
+            why = "started from data" if has_no_first else "has a capacity"
+            raise ModelError(
+                f"a newborn has no value for {field.name}, which {why}. Give one: spawn({field.short_name}=...)."
+            )
 
 
 def read_rule(reader: Reader, rule: RuleDeclaration) -> Rule:

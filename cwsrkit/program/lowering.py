@@ -36,6 +36,7 @@ from cwsrkit.program import deviation_engine, scale_engine, signals
 from cwsrkit.program.causality import Deed, Firing
 from cwsrkit.program.failures import Check
 from cwsrkit.program.population_engine import Commit
+from cwsrkit.program.procedure_engine import run_procedures
 from cwsrkit.program.program import Program
 from cwsrkit.program.state_engine import Draft, Merge
 from cwsrkit.program.trade_engine import Market
@@ -114,6 +115,7 @@ class Lowered:
             commit.remove(scale, signals.given(self.firings.values(), "remove", scale.name, scale))
             if broods[scale.name]:
                 commit.give_birth(scale, broods[scale.name])
+        self.procedures = run_procedures(self.reader, commit)
         commit.settle_pointers()
         return commit
 

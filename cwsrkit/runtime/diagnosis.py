@@ -13,8 +13,10 @@ from cwsrkit.fields.layout import describe_entity
 from cwsrkit.model.wording import number_text
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.failures import Check, unusable
+from cwsrkit.program.procedure_engine import PROCEDURE
 from cwsrkit.runtime.culprits import at_row, culprit
 from cwsrkit.runtime.moment import Moment
+from cwsrkit.runtime.procedure_faults import procedure_error
 
 # What a check that has a value says if the value is there, and is wrong.
 _WRONG_VALUES = {
@@ -124,6 +126,8 @@ def failure(moment: Moment) -> TickError | None:
     (lowered, state), found = moment, _first_broken(moment, moment.lowered.checks)
     if found is None:
         return None
+    if found[0].problem == PROCEDURE:
+        return procedure_error(moment, found[0].cause or "")
     check, row = found if found[0].cause else _blame_field(moment, *found)
     declared = lowered.catalogue.declarations.get(check.cause or "")
     cause = declared.title if declared else "a birth"
