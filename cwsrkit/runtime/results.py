@@ -84,14 +84,15 @@ def _micro_fields(lowered: Lowered) -> list[str]:
     ]
 
 
-def chosen_fields(lowered: Lowered, record: Any, ticks: range) -> Probes:
-    """What a run records. A scale stands for its fields."""
-    quantities = lowered.quantities
+def chosen_fields(lowered: Lowered, record: Any, ticks: range, is_streamed: bool = False) -> Probes:
+    """What a run records. A scale stands for its fields. What a stream has begun, it keeps as populations grow."""
+    quantities, decided = lowered.quantities, dict[Any, bool]()
     if record is None:
 
         def everything(now: Lowered) -> Mapping[Any, Node]:
             micro = _micro_fields(now)
             fits = recorded_bytes(field_probes(now, micro).values(), ticks) <= MICRO_RECORD_BYTES
+            fits = decided.setdefault(now.catalogue, fits) if is_streamed else fits
             return field_probes(now, [name for name in now.quantities if fits or name not in micro])
 
         return everything
@@ -170,7 +171,9 @@ def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
     return _tree(_datasets(moment.lowered, values, moment.tick), attrs)
 
 
-def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool) -> xr.DataTree:
+def record_tree(
+    segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool, is_streamed: bool = False
+) -> xr.DataTree:
     """One Dataset for each scale that has something to show. By default, micro fields are shown whole or not at all."""
     micro = dict.fromkeys(
         name for segment in segments for name in _micro_fields(segment.lowered) if is_default
@@ -182,7 +185,8 @@ def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_defaul
         if micro
         else False
     )
-    left_out = list(micro) if is_cut or _padded_bytes(segments, micro) > MICRO_RECORD_BYTES else []
+    is_large = not is_streamed and _padded_bytes(segments, micro) > MICRO_RECORD_BYTES
+    left_out = list(micro) if is_cut or is_large else []
     segments = [
         segment._replace(
             values={key: found for key, found in segment.values.items() if key[0] not in left_out}

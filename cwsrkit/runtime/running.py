@@ -147,7 +147,7 @@ def run(
         raise ModelError(f"a world can run for at most 2**53 ticks, and {ticks:,} were asked for.")
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
-    probes = results.chosen_fields(lowered, record, span)
+    probes = results.chosen_fields(lowered, record, span, open_stream is not None)
     recorder = timeline.recorder(probes, span[:0] if open_stream else span, lowered)
     condition = _Until(until) if isinstance(until, Expr) else None
     if condition:
@@ -160,7 +160,7 @@ def run(
         return bool(callback and callback())
 
     def labelled(segments: list[Segment]) -> xr.DataTree:
-        return results.record_tree(segments, attrs, record is None)
+        return results.record_tree(segments, attrs, record is None, open_stream is not None)
 
     stream = open_stream(timeline, probes, span, labelled) if open_stream else None
 

@@ -56,6 +56,10 @@ class Decoder:
                 return self._instance(name, fields)
             case {"array": int(place)}:
                 return self._arrays[place]
+            case {"gapped": [int(gaps), int(known)]}:
+                values = np.full(self._arrays[gaps].shape, None, object)
+                values[~self._arrays[gaps]] = self._arrays[known].tolist()
+                return values
             case {"scalar": int(place)}:
                 return self._arrays[place].reshape(())[()]
             case {"member": [value, str(shown)]}:

@@ -13,6 +13,7 @@ import numpy as np
 
 from cwsrkit.expr.random import SEED
 from cwsrkit.fields.layout import MOST_ENTITIES
+from cwsrkit.fields.population import alive_name
 from cwsrkit.model.declarations import Catalogue
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
@@ -95,8 +96,12 @@ def decoded_world(document: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> 
         return lower(catalogue, capacities)
 
     def moment(entry: Mapping[str, Any]) -> Moment:
-        lowered = lowering(decoded(entry["model"]), decoded(entry["capacities"]))
-        fixed = dict(decoded(entry["columns"]))
+        capacities, fixed = decoded(entry["capacities"]), dict(decoded(entry["columns"]))
+        for owner, capacity in capacities.items():
+            # Laying a population out takes memory for every row that it claims.
+            rows = len(fixed[alive_name(owner)]) if alive_name(owner) in fixed else capacity
+            require(capacity <= rows, f"{owner} has room for {capacity!r}, and {rows} rows")
+        lowered = lowering(decoded(entry["model"]), capacities)
         moving = {name: fixed.pop(name) for name in lowered.plain.updates if name in fixed}
         return Moment(lowered, State(entry["tick"], moving, fixed))
 

@@ -58,6 +58,11 @@ class Encoder:
                 return item if math.isfinite(item) else {"float": str(item)}
             case Expr():
                 return self._expression(item)
+            case np.ndarray() if item.dtype == object:
+                # The labels that an optional pointer starts from, of which some are missing.
+                gaps = np.asarray(pd.isna(item))
+                parts = [self._array(gaps), self._array(np.array(item[~gaps].tolist()))]
+                return self._remembered(item, {"gapped": parts})
             case np.ndarray():
                 return self._remembered(item, {"array": self._array(item)})
             case np.dtype():
@@ -72,7 +77,7 @@ class Encoder:
             return [self.encoded(part) for part in item]
         if isinstance(item, pd.RangeIndex):
             return {"range": [item.start, item.stop, item.step]}
-        if type(item) is pd.Index:
+        if type(item) in (pd.Index, pd.DatetimeIndex, pd.TimedeltaIndex):
             values = item.to_numpy()
             return self._listed(
                 item, {"labels": self._array(values.astype(str) if values.dtype == object else values)}

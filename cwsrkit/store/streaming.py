@@ -101,12 +101,14 @@ class RecordStream:
         segments = self._recorder.finish(self._timeline.now)
         tree = self._labelled(segments)
         self._writer.append(tree)
-        variables = [item for node in tree.subtree for item in node.variables.values() if "tick" in item.dims]
-        row_bytes = sum(item.nbytes // item.sizes["tick"] for item in variables)
         # A tree and its children refer to each other, so the piece would wait for the garbage collector.
         tree.children = {}
         room = min(PIECE_BYTES, self._timeline.router.memory() // _COPIES)
-        return max(1, room // max(1, row_bytes))
+        rows = room // max(1, self._writer.row_bytes)
+        if self._timeline.lowered.commit.populations:
+            # Each birth widens every row of its piece, so the last piece is a guide only to a little more.
+            rows = min(rows, 2 * sum(len(segment.ticks) for segment in segments))
+        return max(1, rows)
 
     def advance(self, end: int, *options: Any) -> bool:
         """As `Timeline.advance`. A piece ends at the next one's first tick, where changes may yet be made."""

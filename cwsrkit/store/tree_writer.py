@@ -21,7 +21,7 @@ from cwsrkit.store.names import FolderNames
 ZARR_FORMAT: Any = 2
 COMPRESSOR: dict[str, Any] = {"id": "zstd", "level": 1}
 CONSOLIDATED = ".zmetadata"
-_CHUNK_BYTES, _CHUNK_TICKS = 1_000_000, 16_384
+_CHUNK_BYTES, _CHUNK_TICKS, _WIDE_CHUNK = 1_000_000, 16_384, 4096
 
 
 def _group(folder: Path, attrs: dict[str, Any]) -> None:
@@ -87,9 +87,20 @@ class _ScaleWriter:
         variable, (array, cell) = whole.variables[name], self._arrays[name]
         wider = cell.widened(cell_for(variable.values))
         places = tuple(whole.indexes[dim].get_indexer(earlier.indexes[dim]) for dim in variable.dims[1:])
-        if wider != cell or not all(pd.RangeIndex(len(rows)).equals(pd.Index(rows)) for rows in places):
+        has_moved = not all(pd.RangeIndex(len(rows)).equals(pd.Index(rows)) for rows in places)
+        # Chunks that were cut for a few entities would make a file for each few that are born.
+        is_outgrown = variable.shape[1:] != array.shape[1:] and (
+            array.chunks[-1] < min(variable.shape[-1] // 4, _WIDE_CHUNK)
+        )
+        if wider != cell or has_moved or is_outgrown:
             array = self._rewritten(name, variable, wider, places)
         self._arrays[name] = array, wider
+
+    @property
+    def row_bytes(self) -> int:
+        """Of one more tick, with every entity so far."""
+        variables = () if self._last_row is None else self._last_row.variables.values()
+        return sum(variable.nbytes for variable in variables if "tick" in variable.dims)
 
     def append(self, piece: xr.Dataset) -> None:
         import zarr
@@ -138,6 +149,10 @@ class TreeWriter:
     def top_names(self) -> list[str]:
         """What it has put directly in the folder."""
         return [".zgroup", ".zattrs", CONSOLIDATED, *map(self._names.of, self._scales)]
+
+    @property
+    def row_bytes(self) -> int:
+        return sum(scale.row_bytes for scale in self._scales.values())
 
     def append(self, tree: xr.DataTree) -> None:
         if not self._is_begun:

@@ -15,9 +15,10 @@ from cwsrkit.expr.bounds import Bounds
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.rings import shape_of
-from cwsrkit.expr.types import BOOL, FLOAT, Array, DType
+from cwsrkit.expr.types import BOOL, FLOAT, INT, Array, DType
 from cwsrkit.fields import kinds
-from cwsrkit.fields.layout import MOST_ENTITIES
+from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.fields.population import id_name, next_id_name
 from cwsrkit.model.declarations import (
     Catalogue,
     EvolveDeclaration,
@@ -27,11 +28,16 @@ from cwsrkit.model.declarations import (
     ScaleDeclaration,
 )
 from cwsrkit.model.memory import memory_name
+from cwsrkit.model.networks import ENDS
 from cwsrkit.model.sources import parameter_column, range_bounds
+from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.runtime.carrying import _adapted
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.moment import ARMED, Moment, Tuning, tuning_name
 from cwsrkit.runtime.running import MOST_TICKS
+
+_LAST_ID = 2**61
 
 
 class Form(NamedTuple):
@@ -84,15 +90,38 @@ def _check_data(catalogue: Catalogue, item: ParamDeclaration | FieldDeclaration 
             _check_array(item.title, first, Form(kind.dtype, shape, limits))
 
 
+def _check_scale(catalogue: Catalogue, item: ScaleDeclaration) -> None:
+    size, grid = 1 if item.labels is None else len(item.labels), item.grid
+    require(is_count(size, 0, MOST_ENTITIES), f"{item.title} has {size} entities")
+    require(item.labels is None or item.labels.is_unique, f"{item.title} repeats a label")
+    require(item.places is None or item.places.shape == (size,), f"{item.title} lacks some places")
+    if grid is not None:
+        require(
+            item.labels is not None and size == grid.rows * grid.columns,
+            f"{item.title} has {size} cells in a grid of {grid}",
+        )
+        require(
+            len(set(grid.dims)) == 2
+            and [len(axis.unique()) for axis in grid.axes] == [len(axis) for axis in grid.axes]
+            and [len(axis) for axis in grid.axes] == [grid.rows, grid.columns],
+            f"{item.title} has coordinates that do not fit its grid",
+        )
+    if item.network is not None:
+        for end in ENDS:
+            field = catalogue.declarations.get(f"{item.name}.{end}")
+            require(
+                field is None
+                or (isinstance(field, FieldDeclaration) and field.kind.target == item.network.nodes),
+                f"the {end} of {item.title} does not point to {item.network.nodes}",
+            )
+
+
 def check_catalogue(catalogue: Catalogue) -> None:
     """The data in a model, which is checked as it is declared and not again when it is read."""
     for name, item in catalogue.declarations.items():
         require(name == item.name, f"{item.title} is listed as {name!r}")
         if isinstance(item, ScaleDeclaration):
-            size = 1 if item.labels is None else len(item.labels)
-            require(is_count(size, 1, MOST_ENTITIES), f"{item.title} has {size} entities")
-            require(item.labels is None or item.labels.is_unique, f"{item.title} repeats a label")
-            require(item.places is None or item.places.shape == (size,), f"{item.title} lacks some places")
+            _check_scale(catalogue, item)
         elif isinstance(item, ParamDeclaration | FieldDeclaration | InputDeclaration):
             _check_data(catalogue, item)
         elif isinstance(item, EvolveDeclaration):
@@ -107,6 +136,9 @@ def column_forms(lowered: Lowered) -> dict[str, Form]:
     """Every column that a state of this model has."""
     reader, catalogue = lowered.reader, lowered.catalogue
     forms = {node.attr: _form_of(node) for node in (SEED, *lowered.plain.fixed_columns)}
+    for scale in lowered.commit.populations:
+        forms |= {node.attr: _form_of(node) for node in (scale.alive, scale.ids)}
+        forms[next_id_name(scale.name)] = Form(INT, (), Bounds(len(scale.known_labels()), _LAST_ID))
     for name, memory in lowered.memories.items():
         form = _form_of(memory.now)
         # A delay keeps whatever a firing computed, used or not.
@@ -121,13 +153,36 @@ def column_forms(lowered: Lowered) -> dict[str, Form]:
     for field in catalogue.all(FieldDeclaration):
         kind = field.kind
         limits = (
-            Bounds(0, reader.layout(kind.target).size - 1) if kind.target else range_bounds(kind, field.range)
+            Bounds(-1 if field.optional else 0, reader.layout(kind.target).size - 1)
+            if kind.target
+            else range_bounds(kind, field.range)
         )
         forms[field.name] = Form(kind.dtype, reader.layout(field.scale).domain.shape, limits)
     for evolution in lowered.evolutions:
         forms[tuning_name(evolution)] = Form(FLOAT, (len(Tuning._fields),), bounds.ANYTHING)
         forms[ARMED] = Form(BOOL, (), bounds.widest(BOOL))
     return forms
+
+
+def _check_entities(moment: Moment) -> None:
+    (lowered, state), at = moment, f"at tick {moment.tick}"
+    for scale in lowered.commit.populations:
+        ids = state.column(id_name(scale.name))[scale.present(state)]
+        require(len(np.unique(ids)) == len(ids), f"two of {scale.name} share an id {at}")
+        require(
+            (ids < state.column(next_id_name(scale.name))).all(),
+            f"one of {scale.name} has an id that is yet to be given {at}",
+        )
+    for field in lowered.catalogue.all(FieldDeclaration):
+        if field.kind.target:
+            owners, target = (lowered.reader.layout(name) for name in (field.scale, field.kind.target))
+            rows = state.column(field.name).reshape(-1)[owners.present(state)]
+            require(
+                target.present(state)[rows[rows >= 0]].all(),
+                f"{field.name} {at} points to one of {target.name} that is not there",
+            )
+    for need in lowered.reader.needs.values():
+        require(evaluate([need.rows], state)[0] <= need.capacity, f"there is no room for {need.owner} {at}")
 
 
 def _check_moment(moment: Moment) -> None:
@@ -138,16 +193,29 @@ def _check_moment(moment: Moment) -> None:
         raise ValueError(f"the state {at} {'lacks' if name in forms else 'has the unknown column'} {name}")
     for name, form in forms.items():
         _check_array(f"{name} {at}", np.asarray(state.column(name)), form)
+    _check_entities(moment)
 
 
-def _check_change(tick: int, change: Change, forms: dict[str, Form]) -> None:
+def _last_id(scale: Layout) -> int:
+    """A branch may meet a change that was made for entities that it never had."""
+    return _LAST_ID if scale.is_dynamic else scale.size - 1
+
+
+def _check_change(tick: int, change: Change, lowered: Lowered, forms: dict[str, Form]) -> None:
     name, values, rows = f"the change to {change.name} at tick {tick}", np.asarray(change.values), change.rows
     require(change.name in forms, f"{name} is to no column")
-    form = forms[change.name]
+    form, field = forms[change.name], lowered.quantities.get(change.name)
     size = int(np.prod(form.shape))
+    last = size - 1
+    if isinstance(field, FieldDeclaration):
+        last = _last_id(lowered.reader.layout(field.scale))
+        if field.kind.target:
+            require(rows is not None, f"{name} does not say whose pointers it sets")
+            limits = Bounds(form.limits.low, _last_id(lowered.reader.layout(field.kind.target)))
+            form = form._replace(dtype=INT, limits=limits)
     if rows is not None:
         require(rows.dtype.kind in "iu", f"{name} has rows of type {rows.dtype}")
-        _check_array(f"the selection of {name}", rows, Form(rows.dtype, (rows.size,), Bounds(0, size - 1)))
+        _check_array(f"the selection of {name}", rows, Form(rows.dtype, (rows.size,), Bounds(0, last)))
     require(np.can_cast(values.dtype, form.dtype), f"{name} has type {values.dtype}, and needs {form.dtype}")
     shape = values.shape if values.size == 1 else (size if rows is None else rows.size,)
     _check_array(name, values, Form(values.dtype, shape, form.limits))
@@ -169,7 +237,7 @@ def check_timeline(
         require(is_count(tick, previous, MOST_TICKS), "its changes are out of order")
         previous = tick
         if isinstance(change, Update):
-            catalogue, forms = change.catalogue, {}
+            catalogue, forms = _adapted(change.catalogue, catalogue), {}
         else:
             forms = forms or column_forms(lowering(catalogue))
-            _check_change(tick, change, forms)
+            _check_change(tick, change, lowering(catalogue), forms)
