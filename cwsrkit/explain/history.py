@@ -142,6 +142,9 @@ def history(timeline: Timeline, subject: Any, moments: Any, selection: Mapping[s
     question = _Question(_expression(now.lowered, subject), selection, now)
     segments = timeline.observe(question.probes, past_ticks(now.lowered.clock, moments, now.tick))
     answer, scale = joined([question.answer(segment) for segment in segments]), question.scale
+    if len(segments) > 1 and selection and scale.name in answer.dims and scale.name not in selection:
+        # Those who move into the chosen groups appear out of turn.
+        answer = answer.isel({scale.name: np.argsort(scale.ids_of(answer.indexes[scale.name], now.state))})
     labels = (
         {scale.dims[axis]: label for axis, label in scale.axes_named(selection).items()}
         if scale.grid

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
@@ -152,10 +153,26 @@ def _padded_bytes(segments: Sequence[Segment], names: Iterable[str]) -> int:
     return total
 
 
+def _over(part: Labelled, dim: Any, labels: Array, missing: Any) -> Labelled:
+    """With all these labels. Bools with gaps are floats, as they are within one part."""
+    if part.sizes[dim] < len(labels):
+        if isinstance(part, xr.DataArray):
+            part = part.astype(float) if part.dtype == bool else part
+        else:
+            part = part.assign({name: x.astype(float) for name, x in part.items() if x.dtype == bool})
+    return part.reindex({dim: labels}, fill_value=missing)
+
+
 def joined(parts: Sequence[Labelled], missing: Any = np.nan) -> Labelled:
     """Along `tick`, with `missing` for what an earlier or later model did not have."""
     if len(parts) == 1:
         return parts[0]
+    for dim in dict.fromkeys(dim for part in parts for dim in part.dims if dim != "tick"):
+        indexes = [part.indexes[dim] for part in parts if dim in part.indexes]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            # An outer join would sort the labels. As they first appear, they are in the order of their ids.
+            labels = pd.unique(np.concatenate([index.to_numpy() for index in indexes if len(index)]))
+            parts = [_over(part, dim, labels, missing) if dim in part.indexes else part for part in parts]
     return xr.concat(parts, "tick", coords="minimal", compat="override", join="outer", fill_value=missing)
 
 
