@@ -93,7 +93,8 @@ class Commit:
         ids = self[next_id_name(scale.name)] + convert(self._turns(scale), INT)
         columns = {id_name(scale.name): select(free, ids, self[id_name(scale.name)])}
         declarations = reader.catalogue.declarations
-        wanted = [declarations[name] for name in fields]
+        # A value that is read across scales rests on where the newborn lies.
+        wanted = [declarations[name] for name in sorted(fields, key=lambda name: not name.endswith(".parent"))]
         for field in postorder(wanted, lambda item: [declarations[name] for name in sorted(item.rests_on())]):
             if not isinstance(field, FieldDeclaration) or field.scale != scale.name:
                 continue
