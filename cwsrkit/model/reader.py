@@ -244,7 +244,8 @@ class Reader:
         if not field.kind.target:
             return graph.literal(field.first.item(), field.kind.dtype)
         label = as_expr(None if pd.isna(field.first.item()) else field.first.item())
-        return as_pointer(label, self.value(label), self.layout(field.kind.target)).node
+        found = as_pointer(label, self.value(label), self.layout(field.kind.target))
+        return graph.select(found.fault, -1, found.node)
 
     def value(self, root: Expr, strength: Value | None = None) -> Value:
         """`strength` is what ck.strength stands for."""

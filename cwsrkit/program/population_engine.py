@@ -78,6 +78,14 @@ class Commit:
         """Each free row's place among them, and -1 at the others."""
         return line_up(scale.domain, select(self.free(scale), graph.const(0, INDEX), -1), 1).ranks
 
+    def _first(self, field: FieldDeclaration, node: Node, missing: Node, wanted: Node) -> Node:
+        """A first value as it is stored. The tick fails where it is `wanted` and there is none."""
+        if field.kind.target and not field.optional:
+            node, missing = graph.at_least(node, 0), missing | (node < 0)
+        scale = self._reader.layout(field.scale)
+        self.checks.append(Check(wanted & missing, scale, "first", field.name, field.name))
+        return clamped(node, field.range)
+
     def prefilled(
         self,
         scale: Layout,
@@ -102,10 +110,10 @@ class Commit:
             if is_given is not TRUE and isinstance(field.first, Expr):
                 first = first_value(reader, field)
                 node, missing = substituted([first.node, unusable(first)], columns)
-                self.checks.append(Check(born & ~is_given & missing, scale, "first", field.name, field.name))
-                value = select(is_given, value, clamped(node, field.range))
+                value = select(is_given, value, self._first(field, node, missing, born & ~is_given))
             elif is_given is not TRUE and not field.first.ndim:  # type: ignore[union-attr]
-                value = select(is_given, value, reader.constant_of(field))
+                node = reader.constant_of(field)
+                value = select(is_given, value, self._first(field, node, FALSE, born & ~is_given))
             columns[field.name] = select(free, value, self[field.name])
         return columns
 
