@@ -56,14 +56,20 @@ def declare_sleep(model: Model, members: Scale, when: Any, keep: Sequence[Any]) 
             raise ModelError(f"keep= lists numbers stored at {scale.name}, and {field.name} is not one.")
         first = 0 if field.kind is INT else 0.0
         pool = group.field(f"{field.short_name}_pool", first, range=(-float("inf"), None), unit=field.unit)
-        size, count = abs(pool), functions.count(members, by=group)
-        share = (
-            size / count
-            if field.kind is FLOAT
-            else size // count + (functions.rank(members.id, by=group) < size % count)
-        )
-        own = Handle(field.name)
-        model._rule(f"share out {pool.name}", pool > 0, transfer(share, pool, own, partial=True))
-        model._rule(f"collect {pool.name}", pool < 0, transfer(share, own, pool, partial=True))
+        own, (low, high) = Handle(field.name), field.range
+        # A share that falls to a member at its limit would stay in the pool for ever.
+        can_take = as_expr(True) if high is None else own < high
+        can_give = as_expr(True) if field.debt else own > (low or 0)
+        for verb, due, able, ends in (
+            ("share out", pool > 0, can_take, (pool, own)),
+            ("collect", pool < 0, can_give, (own, pool)),
+        ):
+            size, count = abs(pool), functions.count(members, by=group, where=able)
+            share = (
+                size / count
+                if field.kind is FLOAT
+                else size // count + (functions.rank(members.id, by=group, where=able) < size % count)
+            )
+            model._rule(f"{verb} {pool.name}", due & able, transfer(share, *ends, partial=True))
         pools[field.name] = pool
     return Sleep(group, asleep, pools)
