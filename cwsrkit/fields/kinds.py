@@ -55,6 +55,8 @@ def as_array(data: Any, gaps: bool = False) -> Array:
     except ValueError:
         raise ModelError("its rows differ in length. Give one value for each entity.") from None
     if values.dtype.kind in "OT":
+        if not values.size:
+            return np.zeros(values.shape, str)
         flat = values.astype(object).ravel()
         missing = pd.isna(flat)
         found = pd.api.types.infer_dtype(flat[~missing])
