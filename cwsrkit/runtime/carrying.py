@@ -16,7 +16,7 @@ from cwsrkit.expr.random import SEED
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import ONE, Array
 from cwsrkit.fields.kinds import FLOAT, INT
-from cwsrkit.fields.population import alive_name, id_name, next_id_name
+from cwsrkit.fields.population import alive_name, id_name, next_id_name, parent_name
 from cwsrkit.model.checks import stored_data
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -30,9 +30,19 @@ from cwsrkit.model.declarations import (
 )
 from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.memory import owner_of
+from cwsrkit.model.networks import ENDS
 from cwsrkit.program.delays import delay_owner
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, tuning_name, widened
+
+
+def _has_other_edges(old: Lowered, new: Lowered, name: str) -> bool:
+    ends = [[lowered.quantities.get(f"{name}.{end}") for lowered in (old, new)] for end in ENDS]
+    return any(
+        isinstance(a, FieldDeclaration) and isinstance(b, FieldDeclaration) and a is not b
+        and not (isinstance(a.first, np.ndarray) and np.array_equal(a.first, b.first))  # type: ignore[arg-type]
+        for a, b in ends
+    )
 
 
 def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
@@ -44,6 +54,7 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
         is_same = before.known_labels().equals(scale.known_labels()) and (
             scale.is_dynamic or before.shape == scale.shape
         )
+        is_same = is_same and not (declared.network and _has_other_edges(old.lowered, new, scale.name))
         if not is_same and any(
             field.scale == scale.name for field in old.lowered.catalogue.all(FieldDeclaration)
         ):
@@ -122,6 +133,13 @@ def _adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
         # Entities that have come and gone stay so, even if nothing spawns or removes any now.
         if isinstance(scale := catalogue.declarations.get(name), ScaleDeclaration):
             marked[name] = replace(scale, has_changed=True)
+    for scale in catalogue.all(ScaleDeclaration):
+        # So do moves and rewired edges, which a layout made from the declarations would undo.
+        parent, ends = parent_name(scale.name), {f"{scale.name}.{end}" for end in ENDS if scale.network}
+        has_moved = parent in before.declarations and parent not in catalogue.declarations
+        is_rewired = ends & before.written and not ends & catalogue.written
+        if (has_moved and scale.parent and not scale.grid) or is_rewired:
+            marked[scale.name] = replace(scale, has_changed=True)
     for rule in catalogue.all(RuleDeclaration):
         old = before.declarations.get(rule.name)
         can_wait = rule.after is not None or any(
