@@ -26,6 +26,7 @@ from cwsrkit.model.declarations import (
     ParamDeclaration,
     RuleDeclaration,
     ScaleDeclaration,
+    TrackDeclaration,
     located,
 )
 from cwsrkit.model.layouts import store_parents
@@ -101,11 +102,31 @@ def _kept_memory(old: Moment, new: Lowered, name: str) -> Array | None:
     return widened(old.state.column(name), shape_of(now), False) if fits else None
 
 
+def _track_by_entity(old: Moment, new: Lowered, track: TrackDeclaration) -> dict[str, Array]:
+    """Once a scale begins to gain and lose entities, each counts the ticks that it has seen."""
+    before = old.lowered.catalogue.declarations.get(track.name)
+    if not isinstance(before, TrackDeclaration) or before.window != track.window:
+        return {}
+    was, trend = old.lowered.reader.trend(track.name), new.reader.trend(track.name)
+    if not (was.scale and trend.scale and was.scale.name == trend.scale.name and was.value.kind is trend.value.kind):
+        return {}
+    if was.scale.has_turnover or not trend.scale.has_turnover:
+        return {}
+    (past, seen), shape = trend.memories, shape_of(trend.memories[0].now)
+    counts = np.full(was.scale.size, old.state.column(seen.name))
+    return {
+        past.name: widened(old.state.column(past.name).reshape(*shape[:-1], -1), shape, False),
+        seen.name: widened(counts, shape_of(seen.now), False),
+    }
+
+
 def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
     """The columns of one owner are kept together or not at all."""
     owners = defaultdict[str, dict[str, Any]](dict)
     for name in new.memories:
         owners[owner_of(name)][name] = _kept_memory(old, new, name)
+    for track in new.catalogue.all(TrackDeclaration):
+        owners[track.title] |= _track_by_entity(old, new, track)
     whole = {
         owner for owner, columns in owners.items() if all(values is not None for values in columns.values())
     }
