@@ -62,6 +62,13 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
             raise ModelError(
                 f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."
             )
+        if before.moves and scale.grid and scale.parent and not scale.moves and is_same:
+            assert before.parent is not None
+            if not np.array_equal(before.rows_in(before.parent, old.state), before.parent_rows):  # type: ignore[arg-type]
+                raise ModelError(
+                    f"cells of {scale.name} have moved among {before.parent.name}, and the edited model would put them back. "
+                    f"Keep a rule that sets {scale.name}.parent, even one that never fires, or make a new World."
+                )
         if before.is_dynamic and is_same:
             names = alive_name(scale.name), id_name(scale.name), next_id_name(scale.name)
             kept |= {name: old.state.column(name) for name in names}
