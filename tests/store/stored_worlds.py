@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
 import cwsrkit as ck
 
@@ -79,3 +80,38 @@ def reseal(path):
             manifest["files"][name] = hashlib.sha256((path / name).read_bytes()).hexdigest()
 
     edit_json(path / "cwsrkit.json", update)
+
+
+def lively():
+    """Entities are born, die and move, edges come and go, and every list outgrows its first room."""
+    m = ck.Model("lively")
+    depth = xr.DataArray(
+        np.where(np.arange(80) % 7 == 3, np.nan, np.arange(80.0)).reshape(8, 10),
+        coords={"lat": np.linspace(55, 51.5, 8), "lon": np.arange(10) * 2},
+    )
+    land = m.meso("land", ck.Grid.like(depth, wrap=True))
+    grass = land.field("grass", depth)
+    towns = m.meso("towns", ["Ayr", "Bude"])
+    people = m.micro("people", list("zyxwvutsrq"), within=towns)
+    ghosts = m.micro("ghosts", 0)
+    home = people.ref("home", land, capacity=1)
+    friend = people.ref("friend", people, [None, "z", "y", None, *"zzzzzz"], optional=True)
+    age = people.field("age", 0)
+    people.field("kind", "a", values=["a", "bb"])
+    x, awake = people.field("x", ck.uniform(0, 3)), people.field("awake", True)
+    ghosts.field("since", ck.tick)
+    ties = people.network("ties", [("z", "y"), ("y", "x")])
+    ties.field("weight", 1.0)
+    people.derived("crowd", people.near(x, 0.0, 2.5).count())
+    around = land.neighbors()
+    m.always("spread", grass.add(0.1 * (around.mean(grass) - grass)))
+    m.always("grow", age.add(1), x.add(0.01 * ties.sum(x)), awake.set(ck.chance(0.5)))
+    m.when("walk", ck.chance(0.5), home.set(around.random(of=home)))
+    m.when("move", ck.chance(0.2), people.parent.set(towns.random()), friend.set(people.random()))
+    m.when("bear", ck.chance(0.4), people.spawn(home=land.random(), friend=people.id, kind="bb"), cooldown=1)
+    m.when("die", (age > 3) & ck.chance(0.2), people.remove(), ghosts.spawn())
+    m.when("meet", ck.chance(0.3), ties.spawn(source=people.id, target=people.random()))
+    m.when("part", ck.chance(0.1), ties.remove())
+    m.always("gift", x[friend].add(0.01), after=ck.integers(2, 5), overlap=True)
+    people.derived("usual", m.track("recent", x, window=3).mean)
+    return m
