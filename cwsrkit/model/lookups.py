@@ -72,6 +72,14 @@ def as_pointer(expr: Expr, value: Value, target: Layout) -> Value:
     return Value(rows, kind, value.scale, value.fault | missing)
 
 
+def as_comparable(expr: Expr, value: Value, target: Layout) -> Value:
+    """As `as_pointer`. An entity that is not there equals no pointer, not even an empty one."""
+    found = as_pointer(expr, value, target)
+    if found.fault is value.fault:
+        return found
+    return Value(select(found.fault, -2, found.node), found.kind, found.scale, value.fault)
+
+
 def drawn(scale: Layout, luck: Value) -> Value:
     """One of the entities that are there, or none if there are none."""
     order, count = None, literal(scale.size, INDEX)

@@ -39,7 +39,7 @@ from cwsrkit.model.deviations import Deviation
 from cwsrkit.model.draws import draw
 from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.layouts import both_ways, laid_out
-from cwsrkit.model.lookups import NOBODY, Entries, as_pointer, drawn, interpolate, look_up, through
+from cwsrkit.model.lookups import NOBODY, Entries, as_comparable, as_pointer, drawn, interpolate, look_up, through
 from cwsrkit.model.memory import Need, remembered
 from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
 from cwsrkit.model.normalising import fused
@@ -446,7 +446,8 @@ class Reader:
         target = next((v.kind.target for v in operands if v.kind.target and v.kind != NOBODY.kind), None)
         if target and expr.op in ("==", "!=", "where"):
             pairs = zip(expr.args[-2:], operands[-2:], strict=True)
-            operands = [*operands[:-2], *(as_pointer(*pair, self.layout(target)) for pair in pairs)]
+            read = as_pointer if expr.op == "where" else as_comparable
+            operands = [*operands[:-2], *(read(*pair, self.layout(target)) for pair in pairs)]
         return elementwise(expr, operands)
 
     def _read_name(self, source: Quantity | ParamDeclaration) -> Value:

@@ -134,6 +134,16 @@ def test_a_newborn_whose_first_target_is_gone_has_an_empty_pointer_or_fails_the_
         world_of(model(False)).run(3)
 
 
+def test_no_pointer_equals_someone_removed():
+    m, guests, seat = seating([0, 1, None], optional=True)
+    guests.derived("first", seat == 0)
+    guests.derived("elsewhere", seat != guests.id)
+    m.when("break", m["chairs"].id == 0, m["chairs"].remove())
+    out = world_of(m).run(1)["guests"]
+    assert out["first"].values.tolist() == [[True, False, False], [False] * 3]
+    assert out["elsewhere"].values.tolist() == [[False, False, True], [True, False, True]]
+
+
 @pytest.mark.parametrize(
     ("mistake", "fix"),
     [
