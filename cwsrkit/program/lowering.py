@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from cwsrkit.errors import ModelError, suggest
-from cwsrkit.expr.graph import FALSE, Node, spread
+from cwsrkit.expr.graph import FALSE, Node, ordered, spread
 from cwsrkit.expr.substitution import columns_read, substituted
 from cwsrkit.expr.types import ONE, Domain
 from cwsrkit.fields.layout import WHOLE
@@ -95,6 +95,12 @@ class Lowered:
         ]
         self.checks = [item for item in checks if item.broken is not FALSE]
         self.needs = [*reader.needs.values(), *(queue.need for queue in self.queues), *commit.needs]
+        if self.invariants and reader.needs:
+            # An invariant's pairs are those of the state that the tick would leave, and must fit as well.
+            read = set(ordered([item.broken for item in self.invariants]))
+            pairs = [need for need in reader.needs.values() if need.rows.args[0] in read]
+            counts = substituted([need.rows for need in pairs], updates, next_tick=True)
+            self.needs += [need._replace(rows=rows) for need, rows in zip(pairs, counts, strict=True)]
         overflows = [need.rows > need.capacity for need in self.needs]
         broken = tuple(dict.fromkeys([*(item.broken for item in self.checks), *overflows]))
         self.plain = Program(updates, broken)

@@ -68,6 +68,18 @@ def test_a_birth_changes_no_draw_of_an_existing_pair():
     assert hits(0).tolist() == hits(9).tolist() and hits(0).std() > 1
 
 
+def test_an_invariant_sees_every_pair_of_the_state_that_a_tick_would_leave():
+    m = ck.Model()
+    birds = m.micro("birds", 50)
+    x = birds.field("x", birds.id * 1.0)
+    m.always("gather", x.set(0.0))
+    m.invariant("company", birds.near(x, 0, 1).count() > 0)
+    assert world_of(m).run(1)["birds"]["x"].values[1].tolist() == [0] * 50
+    m.invariant("company", (birds.id < 49) | (birds.near(x, 0, 1).count() < 9))
+    with pytest.raises(ck.TickError, match="at tick 0.*birds=49"):
+        world_of(m).step()
+
+
 @pytest.mark.parametrize(
     ("options", "fix"), [({"radius": -1}, "0 or more"), ({"radius": 1, "wrap": True}, "wrap=side")]
 )
