@@ -53,11 +53,12 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
             continue
         before, scale = (lowered.reader.layout(declared.name) for lowered in (old.lowered, new))
         is_same = before.known_labels().equals(scale.known_labels()) and (
-            scale.is_dynamic or before.shape == scale.shape
+            scale.is_dynamic
+            or (before.shape == scale.shape and np.array_equal(before.present(None), scale.present(None)))
         )
         is_same = is_same and not (declared.network and _has_other_edges(old.lowered, new, scale.name))
         if not is_same and any(
-            field.scale == scale.name for field in old.lowered.catalogue.all(FieldDeclaration)
+            scale.name in (field.scale, field.kind.target) for field in old.lowered.catalogue.all(FieldDeclaration)
         ):
             raise ModelError(
                 f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."

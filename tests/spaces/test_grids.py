@@ -137,6 +137,17 @@ def test_an_update_that_would_undo_a_cell_s_change_of_owner_is_refused():
         world.update(m)
 
 
+@pytest.mark.parametrize("grid", [ck.Grid(2, 2, mask=np.eye(2, dtype=bool)), ck.Grid(1, 2)])
+def test_an_update_that_takes_away_cells_that_are_pointed_at_is_refused(grid):
+    def model(grid, cell):
+        m = ck.Model()
+        m.micro("ants", 3).ref("home", m.meso("land", grid), cell)
+        return m
+
+    with pytest.raises(ck.ModelError, match="land now has other entities"):
+        world_of(model(ck.Grid(2, 2), 2)).update(model(grid, 0))
+
+
 @pytest.mark.parametrize(
     ("mistake", "fix"),
     [
