@@ -29,7 +29,10 @@ def _columns(data: pd.DataFrame | xr.Dataset) -> tuple[Any, dict[str, Any]]:
                 f"the Dataset has dimensions {tuple(data.sizes)}. It needs one, or two for a grid."
             )
         data = data.to_dataframe()
-    data = data.dropna(how="all") if len(data.columns) else data
+    if len(data.columns):
+        # A blank line in a file is nobody. A row with a label of its own is somebody whose values are missing.
+        is_unlabelled = data.index.equals(pd.RangeIndex(len(data))) or pd.isna(data.index.to_numpy())
+        data = data[~(data.isna().all(axis=1).to_numpy() & is_unlabelled)]
     if data.columns.has_duplicates or isinstance(data.index, pd.MultiIndex):
         raise ModelError(
             "the table's columns must have different names, and its index one level. Use reset_index()."

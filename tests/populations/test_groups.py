@@ -141,6 +141,13 @@ def test_a_debt_made_asleep_is_collected_from_those_who_can_pay():
     assert after(m, 12, "people.money") == [0, 0, 0, 0, 0, 42, 0]
 
 
+def test_blank_rows_are_dropped_unless_they_have_a_label():
+    m = ck.Model()
+    assert m.micro("people", pd.DataFrame({"age": [1, 3, None]})).size == 2
+    with pytest.raises(ck.ModelError, match="people.age"):
+        m.micro("people", pd.DataFrame({"age": [1, 3, None]}, index=list("xyz")))
+
+
 @pytest.mark.parametrize(
     ("mistake", "fix"),
     [
