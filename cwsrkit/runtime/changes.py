@@ -101,6 +101,12 @@ def parameter_change(lowered: Lowered, name: Any, value: Any) -> Change:
 def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[str, Any]) -> Change:
     lowered, state = moment
     name = place_of(name).field if isinstance(name, Expr) else name
+    if isinstance(name, str) and name.endswith(".parent") and name not in lowered.quantities:
+        fixed = lowered.reader.layout(name.removesuffix(".parent"))
+        if fixed.parent is not None and fixed.parent.labels is not None:
+            raise ModelError(
+                f"no rule moves {fixed.name}, so they are laid out once. Declare one that sets {name}, even one that never fires."
+            )
     target = lowered.reader.source(name)
     if isinstance(target, ParamDeclaration):
         if selection:
@@ -122,6 +128,9 @@ def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[s
             if selection or scale.alive is not TRUE or target.kind.target
             else None
         )
+        named = scale.axes_named(selection).values()
+        if rows is not None and not len(rows) and len(named) == 2 and all(map(np.isscalar, named)):
+            raise ModelError("that cell is masked out, or outside the rest of the selection. Choose one that is there.")
         given = per_entity(
             np.nan if value is None and target.kind.target else value,
             scale,

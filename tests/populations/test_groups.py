@@ -161,6 +161,7 @@ def test_blank_rows_are_dropped_unless_they_have_a_label():
         (lambda m: m.sleep(m["people"], when=m["people.age"] > 3), "condition on groups"),
         (lambda m: m.sleep(m["people"], when=ck.tick > 3, keep=["people.job"]), "keep= lists numbers"),
         (lambda m: m.sleep(m["people"], when=ck.tick > 3).pool("people.age"), "List it in keep="),
+        (lambda m: world_of(m).set("people.parent", "a"), "Declare one that sets people.parent"),
     ],
 )
 def test_a_mistake_shows_its_fix(mistake, fix):

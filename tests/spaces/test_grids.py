@@ -164,6 +164,7 @@ def test_an_update_that_takes_away_cells_that_are_pointed_at_is_refused(grid):
         (lambda m: m["ants"].ref("z", m["land"], 2), "masked out"),
         (lambda m: m.when("z", m["land.h"] > 1, m["land"].remove()), "scale with a count"),
         (lambda m: world_of(m).set("land.h", 1.0, lat=3), "has no entity 3"),
+        (lambda m: world_of(m).set("land.h", 1.0, lat=52.5, lon=30), "masked out"),
     ],
 )
 def test_a_mistake_shows_its_fix(mistake, fix):
