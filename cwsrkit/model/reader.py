@@ -39,7 +39,7 @@ from cwsrkit.model.deviations import Deviation
 from cwsrkit.model.draws import draw
 from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.layouts import both_ways, laid_out
-from cwsrkit.model.lookups import NOBODY, Entries, as_pointer, drawn, interpolate, look_up, through
+from cwsrkit.model.lookups import NOBODY, Entries, as_comparable, as_pointer, drawn, interpolate, look_up, through
 from cwsrkit.model.memory import Need, remembered
 from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
 from cwsrkit.model.normalising import fused
@@ -244,7 +244,8 @@ class Reader:
         if not field.kind.target:
             return graph.literal(field.first.item(), field.kind.dtype)
         label = as_expr(None if pd.isna(field.first.item()) else field.first.item())
-        return as_pointer(label, self.value(label), self.layout(field.kind.target)).node
+        found = as_pointer(label, self.value(label), self.layout(field.kind.target))
+        return graph.select(found.fault, -1, found.node)
 
     def value(self, root: Expr, strength: Value | None = None) -> Value:
         """`strength` is what ck.strength stands for."""
@@ -445,7 +446,8 @@ class Reader:
         target = next((v.kind.target for v in operands if v.kind.target and v.kind != NOBODY.kind), None)
         if target and expr.op in ("==", "!=", "where"):
             pairs = zip(expr.args[-2:], operands[-2:], strict=True)
-            operands = [*operands[:-2], *(as_pointer(*pair, self.layout(target)) for pair in pairs)]
+            read = as_pointer if expr.op == "where" else as_comparable
+            operands = [*operands[:-2], *(read(*pair, self.layout(target)) for pair in pairs)]
         return elementwise(expr, operands)
 
     def _read_name(self, source: Quantity | ParamDeclaration) -> Value:

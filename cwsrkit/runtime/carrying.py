@@ -16,7 +16,7 @@ from cwsrkit.expr.random import SEED
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import ONE, Array
 from cwsrkit.fields.kinds import FLOAT, INT
-from cwsrkit.fields.population import alive_name, id_name, next_id_name
+from cwsrkit.fields.population import alive_name, id_name, next_id_name, parent_name
 from cwsrkit.model.checks import stored_data
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -26,13 +26,24 @@ from cwsrkit.model.declarations import (
     ParamDeclaration,
     RuleDeclaration,
     ScaleDeclaration,
+    TrackDeclaration,
     located,
 )
 from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.memory import owner_of
+from cwsrkit.model.networks import ENDS
 from cwsrkit.program.delays import delay_owner
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, tuning_name, widened
+
+
+def _has_other_edges(old: Lowered, new: Lowered, name: str) -> bool:
+    ends = [[lowered.quantities.get(f"{name}.{end}") for lowered in (old, new)] for end in ENDS]
+    return any(
+        isinstance(a, FieldDeclaration) and isinstance(b, FieldDeclaration) and a is not b
+        and not (isinstance(a.first, np.ndarray) and np.array_equal(a.first, b.first))  # type: ignore[arg-type]
+        for a, b in ends
+    )
 
 
 def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
@@ -42,14 +53,23 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
             continue
         before, scale = (lowered.reader.layout(declared.name) for lowered in (old.lowered, new))
         is_same = before.known_labels().equals(scale.known_labels()) and (
-            scale.is_dynamic or before.shape == scale.shape
+            scale.is_dynamic
+            or (before.shape == scale.shape and np.array_equal(before.present(None), scale.present(None)))
         )
+        is_same = is_same and not (declared.network and _has_other_edges(old.lowered, new, scale.name))
         if not is_same and any(
-            field.scale == scale.name for field in old.lowered.catalogue.all(FieldDeclaration)
+            scale.name in (field.scale, field.kind.target) for field in old.lowered.catalogue.all(FieldDeclaration)
         ):
             raise ModelError(
                 f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."
             )
+        if before.moves and scale.grid and scale.parent and not scale.moves and is_same:
+            assert before.parent is not None
+            if not np.array_equal(before.rows_in(before.parent, old.state), before.parent_rows):  # type: ignore[arg-type]
+                raise ModelError(
+                    f"cells of {scale.name} have moved among {before.parent.name}, and the edited model would put them back. "
+                    f"Keep a rule that sets {scale.name}.parent, even one that never fires, or make a new World."
+                )
         if before.is_dynamic and is_same:
             names = alive_name(scale.name), id_name(scale.name), next_id_name(scale.name)
             kept |= {name: old.state.column(name) for name in names}
@@ -90,11 +110,31 @@ def _kept_memory(old: Moment, new: Lowered, name: str) -> Array | None:
     return widened(old.state.column(name), shape_of(now), False) if fits else None
 
 
+def _track_by_entity(old: Moment, new: Lowered, track: TrackDeclaration) -> dict[str, Array]:
+    """Once a scale begins to gain and lose entities, each counts the ticks that it has seen."""
+    before = old.lowered.catalogue.declarations.get(track.name)
+    if not isinstance(before, TrackDeclaration) or before.window != track.window:
+        return {}
+    was, trend = old.lowered.reader.trend(track.name), new.reader.trend(track.name)
+    if not (was.scale and trend.scale and was.scale.name == trend.scale.name and was.value.kind is trend.value.kind):
+        return {}
+    if was.scale.has_turnover or not trend.scale.has_turnover:
+        return {}
+    (past, seen), shape = trend.memories, shape_of(trend.memories[0].now)
+    counts = np.full(was.scale.size, old.state.column(seen.name))
+    return {
+        past.name: widened(old.state.column(past.name).reshape(*shape[:-1], -1), shape, False),
+        seen.name: widened(counts, shape_of(seen.now), False),
+    }
+
+
 def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
     """The columns of one owner are kept together or not at all."""
     owners = defaultdict[str, dict[str, Any]](dict)
     for name in new.memories:
         owners[owner_of(name)][name] = _kept_memory(old, new, name)
+    for track in new.catalogue.all(TrackDeclaration):
+        owners[track.title] |= _track_by_entity(old, new, track)
     whole = {
         owner for owner, columns in owners.items() if all(values is not None for values in columns.values())
     }
@@ -122,6 +162,13 @@ def _adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
         # Entities that have come and gone stay so, even if nothing spawns or removes any now.
         if isinstance(scale := catalogue.declarations.get(name), ScaleDeclaration):
             marked[name] = replace(scale, has_changed=True)
+    for scale in catalogue.all(ScaleDeclaration):
+        # So do moves and rewired edges, which a layout made from the declarations would undo.
+        parent, ends = parent_name(scale.name), {f"{scale.name}.{end}" for end in ENDS if scale.network}
+        has_moved = parent in before.declarations and parent not in catalogue.declarations
+        is_rewired = ends & before.written and not ends & catalogue.written
+        if (has_moved and scale.parent and not scale.grid) or is_rewired:
+            marked[scale.name] = replace(scale, has_changed=True)
     for rule in catalogue.all(RuleDeclaration):
         old = before.declarations.get(rule.name)
         can_wait = rule.after is not None or any(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
@@ -86,14 +87,15 @@ def _micro_fields(lowered: Lowered) -> list[str]:
     ]
 
 
-def chosen_fields(lowered: Lowered, record: Any, ticks: range) -> Probes:
-    """What a run records. A scale stands for its fields."""
-    quantities = lowered.quantities
+def chosen_fields(lowered: Lowered, record: Any, ticks: range, is_streamed: bool = False) -> Probes:
+    """What a run records. A scale stands for its fields. What a stream has begun, it keeps as populations grow."""
+    quantities, decided = lowered.quantities, dict[Any, bool]()
     if record is None:
 
         def everything(now: Lowered) -> Mapping[Any, Node]:
             micro = _micro_fields(now)
             fits = recorded_bytes(field_probes(now, micro).values(), ticks) <= MICRO_RECORD_BYTES
+            fits = decided.setdefault(now.catalogue, fits) if is_streamed else fits
             return field_probes(now, [name for name in now.quantities if fits or name not in micro])
 
         return everything
@@ -153,10 +155,26 @@ def _padded_bytes(segments: Sequence[Segment], names: Iterable[str]) -> int:
     return total
 
 
+def _over(part: Labelled, dim: Any, labels: Array, missing: Any) -> Labelled:
+    """With all these labels. Bools with gaps are floats, as they are within one part."""
+    if part.sizes[dim] < len(labels):
+        if isinstance(part, xr.DataArray):
+            part = part.astype(float) if part.dtype == bool else part
+        else:
+            part = part.assign({name: x.astype(float) for name, x in part.items() if x.dtype == bool})
+    return part.reindex({dim: labels}, fill_value=missing)
+
+
 def joined(parts: Sequence[Labelled], missing: Any = np.nan) -> Labelled:
     """Along `tick`, with `missing` for what an earlier or later model did not have."""
     if len(parts) == 1:
         return parts[0]
+    for dim in dict.fromkeys(dim for part in parts for dim in part.dims if dim != "tick"):
+        indexes = [part.indexes[dim] for part in parts if dim in part.indexes]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            # An outer join would sort the labels. As they first appear, they are in the order of their ids.
+            labels = pd.unique(np.concatenate([index.to_numpy() for index in indexes if len(index)]))
+            parts = [_over(part, dim, labels, missing) if dim in part.indexes else part for part in parts]
     return xr.concat(parts, "tick", coords="minimal", compat="override", join="outer", fill_value=missing)
 
 
@@ -172,7 +190,9 @@ def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
     return _tree(_datasets(moment.lowered, values, moment.tick), attrs)
 
 
-def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool) -> xr.DataTree:
+def record_tree(
+    segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool, is_streamed: bool = False
+) -> xr.DataTree:
     """One Dataset for each scale that has something to show. By default, micro fields are shown whole or not at all."""
     if not is_default and not any(segment.values for segment in segments):
         return _tree({}, attrs)
@@ -186,7 +206,8 @@ def record_tree(segments: Sequence[Segment], attrs: Mapping[str, Any], is_defaul
         if micro
         else False
     )
-    left_out = list(micro) if is_cut or _padded_bytes(segments, micro) > MICRO_RECORD_BYTES else []
+    is_large = not is_streamed and _padded_bytes(segments, micro) > MICRO_RECORD_BYTES
+    left_out = list(micro) if is_cut or is_large else []
     segments = [
         segment._replace(
             values={key: found for key, found in segment.values.items() if key[0] not in left_out}
