@@ -8,13 +8,13 @@ import os
 import secrets
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from cwsrkit.errors import ModelError
+from cwsrkit.errors import ModelError, StoreError
 from cwsrkit.explain import chains, comparison, deviations, history, tallies, why
 from cwsrkit.explain.chains import CausalChain
 from cwsrkit.explain.comparison import Comparison
@@ -34,7 +34,7 @@ from cwsrkit.runtime.backends import router_for
 from cwsrkit.runtime.changes import Change, Update, parameter_change, requested_change, seed_change
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.diagnosis import refuse_broken_start
-from cwsrkit.runtime.digest import digest
+from cwsrkit.runtime.digest import digest, is_same_model
 from cwsrkit.runtime.evolution import Evolution
 from cwsrkit.runtime.moment import completed
 from cwsrkit.runtime.player import Player
@@ -71,9 +71,27 @@ def compare(a: World, b: World) -> Comparison:
     return comparison.compare(a._timeline, b._timeline)
 
 
-def load(path: str | os.PathLike[str], *, route: str | Router = "auto") -> World:
-    """The world that `World.save` wrote, with its model and its past. No code in the store is run."""
-    router, saved = router_for(route), load_world(path)
+def load(
+    path: str | os.PathLike[str],
+    model: Model | Sequence[Model] | None = None,
+    *,
+    route: str | Router = "auto",
+) -> World:
+    """The world that `World.save` wrote, with its model and its past. No code in the store is run.
+
+    A store holds no procedures, so a world that has any needs its `model`, or can only be viewed. If an
+    update changed one, give a list with the earlier models too, to replay the ticks that ran them.
+    """
+    models = [
+        _checked_model(item)
+        for item in (model if isinstance(model, list | tuple) else [model] * (model is not None))
+    ]
+    router, saved = router_for(route), load_world(path, models)
+    if models and not any(is_same_model(item.snapshot(), saved.now.lowered.catalogue) for item in models):
+        raise StoreError(
+            f"the world in {os.fspath(path)!r} was saved with another model than this. Declare it as it was, "
+            f"procedures included, and make edits after loading, with world.update."
+        )
     timeline = Timeline(router, saved.checkpoints, saved.changes, Evolution())
     timeline.now = saved.now
     world = World.__new__(World)

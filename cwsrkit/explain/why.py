@@ -9,8 +9,8 @@ from cwsrkit.errors import ModelError
 from cwsrkit.explain.moments import STEPS, past_tick
 from cwsrkit.explain.viewpoint import Viewpoint, one_row
 from cwsrkit.explain.why_field import FieldExplanation, why_field
-from cwsrkit.explain.why_rule import RuleExplanation, why_rule
-from cwsrkit.model.declarations import Quantity, RuleDeclaration
+from cwsrkit.explain.why_rule import RuleExplanation, why_procedure, why_rule
+from cwsrkit.model.declarations import ProcedureDeclaration, Quantity, RuleDeclaration
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.timeline import Timeline
 
@@ -33,6 +33,14 @@ def why(
                 one_row(Moment(lowered, state), rule.scale, selection, rule.declaration.title),
             ),
             rule,
+        )
+    if isinstance(procedure := lowered.catalogue.declarations.get(str(name)), ProcedureDeclaration):
+        scale = lowered.reader.layout(procedure.visits)
+        return why_procedure(
+            Viewpoint(
+                lowered, state, scale, one_row(Moment(lowered, state), scale, selection, procedure.title)
+            ),
+            procedure,
         )
     if (
         isinstance(name, str)

@@ -11,7 +11,7 @@ from cwsrkit.explain.viewpoint import Viewpoint
 from cwsrkit.explain.why_field import Cause, causes_of, causes_table, leaves
 from cwsrkit.expr.graph import FALSE
 from cwsrkit.model.actions import Transfer
-from cwsrkit.model.declarations import DerivedDeclaration
+from cwsrkit.model.declarations import DerivedDeclaration, ProcedureDeclaration
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.grading import Grade, grade, links
 from cwsrkit.model.page import Page, Shown, Table
@@ -211,4 +211,19 @@ def why_rule(view: Viewpoint, rule: Rule) -> RuleExplanation:
         effects,
         reason,
         view.place,
+    )
+
+
+def why_procedure(view: Viewpoint, procedure: ProcedureDeclaration) -> RuleExplanation:
+    """What it changed at one entity, in that entity's own visit or in another's."""
+    lowered, effects = view.lowered, []
+    for name in procedure.writes:
+        field = stored_field(lowered, name)
+        if field.scale == view.scale.name:
+            causes = [cause for cause in causes_of(view, field) if cause.cause == procedure.name]
+            effects += [cause._replace(action=f"{name} {cause.action}".strip()) for cause in causes]
+    outcome = f"it changed {len(effects)} of its fields" if effects else "it changed none of its fields"
+    reason = f"a procedure has no condition, and {outcome}"
+    return RuleExplanation(
+        procedure.name, view.state.tick, view.entity, True, 1.0, None, [], effects, reason, view.place
     )

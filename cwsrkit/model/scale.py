@@ -258,7 +258,9 @@ class Scale:
                 if kind.values and values is None and not first.ndim:
                     raise ModelError(f"say which strings it can hold: values=[{kind.values[0]!r}, ...].")
                 if kind.name == "category" and values is None and not first.size:
-                    raise ModelError("it has no rows to take its type from. Give it a dtype, or values=[...].")
+                    raise ModelError(
+                        "it has no rows to take its type from. Give it a dtype, or values=[...]."
+                    )
             kind = kind if values is None else _category(values)
             limits = as_range(range, kind, "range")
             debt = range is not None and range[0] == -math.inf

@@ -102,7 +102,9 @@ class Commit:
         columns = {id_name(scale.name): select(free, ids, self[id_name(scale.name)])}
         declarations = reader.catalogue.declarations
         # A value that is read across scales rests on where the newborn lies.
-        wanted = [declarations[name] for name in sorted(fields, key=lambda name: not name.endswith(".parent"))]
+        wanted = [
+            declarations[name] for name in sorted(fields, key=lambda name: not name.endswith(".parent"))
+        ]
         for field in postorder(wanted, lambda item: [declarations[name] for name in sorted(item.rests_on())]):
             if not isinstance(field, FieldDeclaration) or field.scale != scale.name:
                 continue

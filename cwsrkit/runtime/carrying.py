@@ -40,7 +40,9 @@ from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, tuning_n
 def _has_other_edges(old: Lowered, new: Lowered, name: str) -> bool:
     ends = [[lowered.quantities.get(f"{name}.{end}") for lowered in (old, new)] for end in ENDS]
     return any(
-        isinstance(a, FieldDeclaration) and isinstance(b, FieldDeclaration) and a is not b
+        isinstance(a, FieldDeclaration)
+        and isinstance(b, FieldDeclaration)
+        and a is not b
         and not (isinstance(a.first, np.ndarray) and np.array_equal(a.first, b.first))  # type: ignore[arg-type]
         for a, b in ends
     )
@@ -58,7 +60,8 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
         )
         is_same = is_same and not (declared.network and _has_other_edges(old.lowered, new, scale.name))
         if not is_same and any(
-            scale.name in (field.scale, field.kind.target) for field in old.lowered.catalogue.all(FieldDeclaration)
+            scale.name in (field.scale, field.kind.target)
+            for field in old.lowered.catalogue.all(FieldDeclaration)
         ):
             raise ModelError(
                 f"{scale.name} now has other entities, so its state cannot be kept. Make a new World."
@@ -116,7 +119,12 @@ def _track_by_entity(old: Moment, new: Lowered, track: TrackDeclaration) -> dict
     if not isinstance(before, TrackDeclaration) or before.window != track.window:
         return {}
     was, trend = old.lowered.reader.trend(track.name), new.reader.trend(track.name)
-    if not (was.scale and trend.scale and was.scale.name == trend.scale.name and was.value.kind is trend.value.kind):
+    if not (
+        was.scale
+        and trend.scale
+        and was.scale.name == trend.scale.name
+        and was.value.kind is trend.value.kind
+    ):
         return {}
     if was.scale.has_turnover or not trend.scale.has_turnover:
         return {}

@@ -130,7 +130,9 @@ def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[s
         )
         named = scale.axes_named(selection).values()
         if rows is not None and not len(rows) and len(named) == 2 and all(map(np.isscalar, named)):
-            raise ModelError("that cell is masked out, or outside the rest of the selection. Choose one that is there.")
+            raise ModelError(
+                "that cell is masked out, or outside the rest of the selection. Choose one that is there."
+            )
         given = per_entity(
             np.nan if value is None and target.kind.target else value,
             scale,

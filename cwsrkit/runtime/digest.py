@@ -65,3 +65,8 @@ def _of_model(catalogue: Catalogue) -> str:
 def digest(moment: Moment) -> str:
     columns = sorted((name, _of_array(values)) for name, values in meaningful_columns(moment).items())
     return _hash(_of_model(moment.lowered.catalogue), moment.tick, columns)
+
+
+def is_same_model(a: Catalogue, b: Catalogue) -> bool:
+    """In all that decides what a state becomes."""
+    return _of_model(a) == _of_model(b)

@@ -20,7 +20,7 @@ from cwsrkit.route.router import Router
 from cwsrkit.runtime.carrying import carried_over
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.checkpoints import Checkpoints
-from cwsrkit.runtime.diagnosis import refuse_broken_start
+from cwsrkit.runtime.diagnosis import failure, refuse_broken_start
 from cwsrkit.runtime.moment import Moment, completed, grown
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
@@ -204,14 +204,18 @@ class Timeline:
     def release(self, replay: Timeline) -> None:
         self._idle_routers.append(replay.router)
 
+    def _replay(self, end: int, recorder: Recorder | None = None) -> None:
+        """Only a procedure whose code was not loaded can fail a tick that has been taken before."""
+        if not self.advance(end, recorder):
+            raise failure(self.now) or AssertionError("a replay met a tick that could not be taken")
+
     def replay_to(self, tick: int) -> Timeline:
         now, checkpoints, changes = self.snapshot()
         other = self.sandbox(checkpoints.until(tick), changes)
         for known in (self._last_visit, now):
             if known is not None and other.now.tick < known.tick <= tick:
                 other.now = known
-        reached = other.advance(tick)
-        assert reached, "a replay met a tick that could not be taken"
+        other._replay(tick)
         if tick < now.tick:
             self._last_visit = other.now
         return other
@@ -252,7 +256,6 @@ class Timeline:
             return self.recorder(probes, ticks, self.lowered).finish(self.now)
         other = self.replay_to(ticks[0])
         recorder = self.recorder(probes, ticks, other.lowered)
-        reached = other.advance(ticks[-1], recorder)
-        assert reached, "a replay met a tick that could not be taken"
+        other._replay(ticks[-1], recorder)
         self.release(other)
         return recorder.finish(other.now)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.expr.types import Array
+from cwsrkit.model.declarations import ProcedureDeclaration
 from cwsrkit.model.expression import Expr, Handle
 from cwsrkit.store.encoding import field_names
 from cwsrkit.store.registry import CLASSES, SINGLETONS
@@ -34,7 +35,11 @@ def _member(value: str | int, shown: str) -> Any:
 
 
 class Decoder:
-    def __init__(self, objects: Sequence[Any], arrays: Sequence[Array]) -> None:
+    def __init__(
+        self, objects: Sequence[Any], arrays: Sequence[Array], procedures: Sequence[ProcedureDeclaration] = ()
+    ) -> None:
+        """A stored procedure is replaced by one of `procedures` that is the same, and has its code."""
+        self._procedures = {repr(item): item for item in procedures}
         self._classes = {cls.__name__: cls for cls in CLASSES}
         self._arrays = dict(enumerate(map(_native, arrays)))
         self._objects: dict[int, Any] = {}
@@ -88,4 +93,6 @@ class Decoder:
         for field in fields.keys() - set(field_names(cls)):
             raise Unknown(f"the field {field!r} of {name}")
         made = cls(**{field: self.decoded(value) for field, value in fields.items()})
+        if isinstance(made, ProcedureDeclaration):
+            return self._procedures.get(repr(made), made)
         return next((one for one in SINGLETONS if type(one) is cls and one == made), made)

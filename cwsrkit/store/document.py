@@ -14,7 +14,7 @@ import numpy as np
 from cwsrkit.expr.random import SEED
 from cwsrkit.fields.layout import MOST_ENTITIES
 from cwsrkit.fields.population import alive_name
-from cwsrkit.model.declarations import Catalogue
+from cwsrkit.model.declarations import Catalogue, ProcedureDeclaration
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
 from cwsrkit.program.lowering import Lowered, lower
@@ -85,8 +85,11 @@ def read_files(folder: Path) -> tuple[Mapping[str, Any], list[np.ndarray]]:
     return json.loads((folder / DOCUMENT).read_bytes()), arrays
 
 
-def decoded_world(document: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> SavedWorld:
-    decoded = Decoder(document["objects"], arrays).decoded
+def decoded_world(
+    document: Mapping[str, Any], arrays: Sequence[np.ndarray], models: Sequence[Model] = ()
+) -> SavedWorld:
+    procedures = [item for model in models for item in model.snapshot().all(ProcedureDeclaration)]
+    decoded = Decoder(document["objects"], arrays, procedures).decoded
     checked = functools.cache(check_catalogue)
 
     def lowering(catalogue: Catalogue, capacities: Mapping[str, int]) -> Lowered:

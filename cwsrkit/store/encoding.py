@@ -23,7 +23,9 @@ _EXACT_INTEGERS = 2**53
 
 def field_names(cls: Any) -> list[str]:
     if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls) if field.init]
+        return [
+            field.name for field in dataclasses.fields(cls) if field.init and not field.metadata.get("code")
+        ]
     return list(cls._fields)
 
 

@@ -27,6 +27,7 @@ CLASSES: list[type] = [
     declarations.InputDeclaration,
     declarations.InvariantDeclaration,
     declarations.ParamDeclaration,
+    declarations.ProcedureDeclaration,
     declarations.RuleDeclaration,
     declarations.ScaleDeclaration,
     declarations.TrackDeclaration,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cwsrkit.errors import ModelError, StoreError
+from cwsrkit.model.model import Model
 from cwsrkit.runtime.results import state_tree
 from cwsrkit.store import disk, document
 from cwsrkit.store.decoding import Unknown
@@ -46,7 +47,7 @@ def save_world(given: Any, saved: SavedWorld, attrs: Mapping[str, Any]) -> None:
         ) from error
 
 
-def load_world(given: Any) -> SavedWorld:
+def load_world(given: Any, models: Sequence[Model] = ()) -> SavedWorld:
     path = store_path(given)
     try:
         # The lock keeps a save from swapping the folder between two reads.
@@ -57,7 +58,7 @@ def load_world(given: Any) -> SavedWorld:
                 raise StoreError(f"the store {path} holds records, not a world. Use ck.open_records.")
             verify(folder, manifest, (document.DOCUMENT, document.ARRAYS))
             contents = document.read_files(folder)
-        return document.decoded_world(*contents)
+        return document.decoded_world(*contents, models=models)
     except (StoreError, MemoryError):
         raise
     except OSError as error:
