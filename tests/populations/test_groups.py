@@ -110,7 +110,8 @@ def test_movers_read_and_count_in_their_new_town_and_stay_when_the_rule_is_taken
     world = world_of(m)
     world.step()
     assert (now(world, "people.tax"), now(world, "towns.size")) == ([3, 1, 3, 2, 1, 1, 2], [3, 2, 2])
-    del m["move"]
+    m, towns, people = census()
+    towns.derived("size", ck.count(people, by=towns))
     world.update(m)
     assert now(world, "towns.size") == [3, 2, 2]
 

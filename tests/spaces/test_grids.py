@@ -132,7 +132,8 @@ def test_an_update_that_would_undo_a_cell_s_change_of_owner_is_refused():
     world = world_of(m)
     world.step()
     assert now(world, "land.parent") == [[1, 0], [1, 1]]
-    del m["sell"]
+    m = ck.Model()
+    m.meso("land", ck.Grid(2, 2), within=m.meso("farms", 2))
     with pytest.raises(ck.ModelError, match="Keep a rule that sets land.parent"):
         world.update(m)
 
