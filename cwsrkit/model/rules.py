@@ -210,6 +210,7 @@ class _BodyReader:
         # Reading through the pointer makes every check that writing through it needs.
         self.reader.value(Expr("name", attr=place.field)[place.via], self.strength)
         via = self.reader.value(place.via, self.strength)
+        via = via if via.kind.target else as_pointer(place.via, via, scale)
         self._refuse_finer(action, writer, via.scale)
         via = via.at(writer)
         reach = Reach(writer, self.reader.layout(via.kind.target), via.node).then(scale)

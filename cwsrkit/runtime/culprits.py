@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.expr.graph import Node
+from cwsrkit.expr.graph import TRUE, Node
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT
 from cwsrkit.fields.layout import WHOLE, Layout, finest
@@ -14,6 +14,7 @@ from cwsrkit.model.aggregates import roles
 from cwsrkit.model.declarations import DerivedDeclaration, InputDeclaration
 from cwsrkit.model.draws import REQUIREMENTS
 from cwsrkit.model.expression import Expr
+from cwsrkit.model.lookups import as_pointer
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value
 from cwsrkit.model.wording import number_text
@@ -138,6 +139,12 @@ def culprit(
                 if values[0].kind.target
                 else reader.value(expr.args[0]).scale
             )
+            if target is not None and not values[0].kind.target:
+                found = as_pointer(args[0], reader.value(args[0], strength), target).at(scale)
+                place, is_absent = at_row([found.node, found.fault], state, row)
+                if is_absent and (target.alive is not TRUE or args[0].op == "value"):
+                    return f"`{expr}` reads one of {target.name} that is not there. Keep it in an optional pointer, or guard it."
+                operands = operands if is_absent else [place]
             if target is not None and 0 <= operands[0] < target.size:
                 expr, scale, row = expr.args[0], target, operands[0]
                 continue

@@ -144,6 +144,23 @@ def test_no_pointer_equals_someone_removed():
     assert out["elsewhere"].values.tolist() == [[False, False, True], [True, False, True]]
 
 
+def test_a_field_is_read_and_written_by_label_or_id_while_that_entity_is_there():
+    m = ck.Model()
+    towns, people = m.meso("towns", ["Ayr", "Bude"]), m.micro("people", 2)
+    till, seen = towns.field("till", 0), people.field("seen", 0)
+    m.when("flood", (ck.tick == 1) & (towns.id == 0), towns.remove())
+    m.when("grant", ck.tick < 2, till["Bude"].add(10))
+    m.when("pay", ck.tick < 2, till[people.id].add(1))
+    assert after(m, 3, "towns.till") == [22]
+    for index in ("Ayr", people.id):
+        m.always("look", seen.set(till[index]))
+        with pytest.raises(ck.TickError, match="(?s)at tick 2.*towns that is not there"):
+            world_of(m).run(3)
+        m.always("look", till[index].add(1))
+        with pytest.raises(ck.TickError, match="at tick 2, rule 'look'"):
+            world_of(m).run(3)
+
+
 @pytest.mark.parametrize(
     ("mistake", "fix"),
     [
