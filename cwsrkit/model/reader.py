@@ -39,7 +39,16 @@ from cwsrkit.model.deviations import Deviation
 from cwsrkit.model.draws import draw
 from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.layouts import both_ways, laid_out
-from cwsrkit.model.lookups import NOBODY, Entries, as_comparable, as_pointer, drawn, interpolate, look_up, through
+from cwsrkit.model.lookups import (
+    NOBODY,
+    Entries,
+    as_comparable,
+    as_pointer,
+    drawn,
+    interpolate,
+    look_up,
+    through,
+)
 from cwsrkit.model.memory import Need, remembered
 from cwsrkit.model.neighbours import AT_PAIRS, PAIR, around, coordinate, path, shift
 from cwsrkit.model.normalising import fused

@@ -148,6 +148,8 @@ def culprit(
             if target is not None and 0 <= operands[0] < target.size:
                 expr, scale, row = expr.args[0], target, operands[0]
                 continue
+        if not any(bad) and expr.op == "where" and (named := reader.value(expr, strength).kind.target):
+            return f"`{expr}` picks one of {named} that is not there. Keep it in an optional pointer, or guard it."
         if not any(bad):
             return _origin(reader, expr, state, operands, reader.value(expr, strength).kind is FLOAT)
         expr = args[bad.index(True)]

@@ -161,6 +161,14 @@ def test_a_field_is_read_and_written_by_label_or_id_while_that_entity_is_there()
             world_of(m).run(3)
 
 
+def test_choosing_someone_removed_fails_the_tick_and_says_so():
+    m, guests, seat = seating([1, 2])
+    m.when("break", m["chairs"].id == 0, m["chairs"].remove())
+    m.when("return", ck.tick == 1, seat.set(ck.where(guests.id == 0, 0, seat)))
+    with pytest.raises(ck.TickError, match="chairs that is not there"):
+        world_of(m).run(2)
+
+
 @pytest.mark.parametrize(
     ("mistake", "fix"),
     [
