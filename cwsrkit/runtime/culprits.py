@@ -140,8 +140,8 @@ def culprit(
                 else reader.value(expr.args[0]).scale
             )
             if target is not None and not values[0].kind.target:
-                found = as_pointer(args[0], reader.value(args[0], strength), target).at(scale)
-                place, is_absent = at_row([found.node, found.fault], state, row)
+                pointer = as_pointer(args[0], reader.value(args[0], strength), target).at(scale)
+                place, is_absent = at_row([pointer.node, pointer.fault], state, row)
                 if is_absent and (target.alive is not TRUE or args[0].op == "value"):
                     return f"`{expr}` reads one of {target.name} that is not there. Keep it in an optional pointer, or guard it."
                 operands = operands if is_absent else [place]
