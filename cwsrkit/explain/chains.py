@@ -11,7 +11,7 @@ import pandas as pd
 
 from cwsrkit.errors import ModelError
 from cwsrkit.explain.moments import past_tick
-from cwsrkit.explain.tallies import OUTSIDE, moves
+from cwsrkit.explain.tallies import OUTSIDE, as_number, moves
 from cwsrkit.explain.viewpoint import Viewpoint, one_row
 from cwsrkit.expr.graph import Node, convert, gather, is_number, literal, select
 from cwsrkit.expr.types import FLOAT, INT
@@ -19,7 +19,7 @@ from cwsrkit.fields.layout import Layout, describe_entity
 from cwsrkit.model import actions
 from cwsrkit.model.actions import AnyAction, Transfer
 from cwsrkit.model.aggregates import roles
-from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
+from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, ProcedureDeclaration, Quantity
 from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.model.grading import reference_of
 from cwsrkit.model.neighbours import SETTINGS
@@ -182,18 +182,26 @@ def _pushes(lowered: Lowered, spots: Sequence[_Spot]) -> dict[tuple[_Spot, str],
     """How hard each cause pushed, against the field's reference, in a step that changed the value."""
     found = {}
     for spot in spots:
-        merge, field = lowered.merges.get(spot.field), lowered.quantities.get(spot.field)
-        for cause, moved in moves(merge).items() if merge else ():
-            assert merge is not None and isinstance(field, FieldDeclaration)
-            is_amount = field.kind.name in ("float", "int")
+        field = lowered.quantities.get(spot.field)
+        if not isinstance(field, FieldDeclaration):
+            continue
+        merge, scale, row = (
+            lowered.merge_of(field.name),
+            lowered.reader.layout(field.scale),
+            literal(spot.row, INT),
+        )
+        pushes = {cause: select(merge.new.eq(merge.old), 0, moved) for cause, moved in moves(merge).items()}
+        for step in lowered.commit.steps[field.name]:
+            if step.cause in lowered.procedures:
+                pushes[step.cause] = as_number(step.after) - as_number(step.before)
+        is_its = gather(scale.alive & scale.ids.eq(literal(spot.entity, INT)), row)
+        for cause, moved in pushes.items():
             size = (
                 abs(convert(moved, FLOAT)) / reference_of(lowered.reader, field)
-                if is_amount
+                if field.kind.name in ("float", "int")
                 else convert(~moved.eq(0), FLOAT)
             )
-            scale, row = lowered.reader.layout(field.scale), literal(spot.row, INT)
-            is_its = gather(scale.alive & scale.ids.eq(literal(spot.entity, INT)), row)
-            found[spot, cause] = select(is_its, gather(select(merge.new.eq(merge.old), 0, size), row), 0)
+            found[spot, cause] = select(is_its, gather(size, row), 0)
     return found
 
 
@@ -275,6 +283,16 @@ def _what_it_read(
     timeline: Timeline, view: Viewpoint, field: str, cause: str
 ) -> tuple[Viewpoint, list[Expr]]:
     declared = view.lowered.catalogue.declarations[cause]
+    if isinstance(declared, ProcedureDeclaration):
+        # Which other entities a visit read is not kept, so the chain follows this one's own fields.
+        fields = [
+            view.lowered.quantities[name] for name in declared.mentions if name in view.lowered.quantities
+        ]
+        return view, [
+            Expr("name", attr=item.name)
+            for item in fields
+            if view.scale.lies_within(view.lowered.reader.layout(item.scale))
+        ]
     if cause not in view.lowered.rules:
         return view, declared.expressions()
     effects = [effect for effect in view.lowered.merges[field].effects if effect.cause == cause]

@@ -24,7 +24,13 @@ def past_tick(clock: Clock, moment: Any, last: int, what: str = "the world has")
 
 
 def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has") -> range:
-    """None is all of them, and a slice includes both its ends."""
+    """None is all of them, and a slice includes both its ends. "2015-08" is all of that month, as in `sel`."""
+    if (
+        isinstance(moments, str)
+        and clock.start is not None
+        and len(period := clock.span(slice(moments, moments), last)) > 1
+    ):
+        return period
     if moments is None or isinstance(moments, slice):
         return clock.span(moments or slice(None), last)
     tick = past_tick(clock, moments, last, what)
@@ -33,7 +39,8 @@ def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has
 
 def as_asked(answer: xr.DataArray, moments: Any) -> xr.DataArray:
     """One tick drops the dimension, as in `sel`."""
-    return answer if moments is None or isinstance(moments, slice) else answer.isel(tick=0)
+    is_one = not (moments is None or isinstance(moments, slice)) and answer.sizes["tick"] == 1
+    return answer.isel(tick=0) if is_one else answer
 
 
 def with_dates(frame: pd.DataFrame, clock: Clock) -> pd.DataFrame:

@@ -150,7 +150,7 @@ def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
             causes.append(
                 _cause(view, field.name, effect.cause, str(effect.action), *ends, applied=applied, note=note)
             )
-    if new != unclamped:
+    if new != unclamped and math.isfinite(unclamped):
         limit = _clamp(field, old, new, math.nan if field.max_step is None else most)
         causes.append(_cause(view, field.name, CLAMP, limit, unclamped, new))
     for later in view.lowered.commit.steps[field.name]:
@@ -170,13 +170,23 @@ def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
     return causes
 
 
-def _ingredients(view: Viewpoint, later: Viewpoint, formula: Expr) -> list[Cause]:
+def _ingredients(view: Viewpoint, next_moment: Moment, formula: Expr) -> list[Cause]:
     """How the parts of a formula changed. An aggregate is one part, since its members are many."""
-    causes = []
+    lowered, state = next_moment
+    is_comparable = (
+        lowered.catalogue is view.lowered.catalogue
+        and (lowered.reader.layout(view.scale.name).present(state)[view.row])
+    )
+    later, causes = (
+        Viewpoint(
+            lowered, state, lowered.reader.layout(view.scale.name) if is_comparable else view.scale, view.row
+        ),
+        [],
+    )
     for text, expr in leaves(view, formula).items():
         value = view.lowered.reader.value(expr)
         before = view.value(value)
-        after = later.value(value) if later.lowered is view.lowered else math.nan
+        after = later.value(later.lowered.reader.value(expr)) if is_comparable else math.nan
         causes.append(Cause(text, "", before, after, after - before if value.kind in (INT, FLOAT) else None))
     return causes
 
@@ -198,7 +208,10 @@ def why_field(view: Viewpoint, quantity: Quantity, next_moment: Moment) -> Field
             causes.append(_cause(view, name, OUTSIDE, "world.set", left, after))
         source = "" if causes else " No rule wrote to it."
     elif isinstance(quantity, DerivedDeclaration):
-        causes, source = _ingredients(view, later, quantity.formula), f" It is derived: {quantity.formula}."
+        causes, source = (
+            _ingredients(view, next_moment, quantity.formula),
+            f" It is derived: {quantity.formula}.",
+        )
     else:
         causes, source = [], " It is an input."
     moved = (

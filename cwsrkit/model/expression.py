@@ -3,14 +3,52 @@
 from __future__ import annotations
 
 import numbers
+import operator
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import postorder
 from cwsrkit.model.actions import Action, Place
+
+_OPERATORS = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+}
+_KIT_NAMES = {"average": "mean", "absolute": "abs", "rint": "round", "count_nonzero": "count"}
+_KIT_FUNCTIONS = {
+    *(
+        "sum",
+        "mean",
+        "min",
+        "max",
+        "count",
+        "argmin",
+        "argmax",
+        "where",
+        "clip",
+        "interp",
+        "minimum",
+        "maximum",
+    ),
+    *("abs", "floor", "ceil", "round", "sqrt", "exp", "log", "sin", "cos", "tanh", "isnan"),
+}
 
 
 def _operator(op: str, reflected: bool = False) -> Any:
@@ -24,8 +62,6 @@ class Expr:
     """A value at each entity of some scale, at each tick. Build larger ones with operators."""
 
     __slots__ = ("args", "attr", "op")
-    # Makes `np.float64(2) * x` come to __rmul__, and NumPy's own functions refuse an expression.
-    __array_ufunc__ = None
 
     def __new__(cls, *args: Any, **options: Any) -> Expr:
         return super().__new__(Formula if cls is Expr else cls)
@@ -49,6 +85,20 @@ class Expr:
     __gt__, __ge__ = _operator(">"), _operator(">=")
     __eq__, __ne__ = _operator("=="), _operator("!=")
     __hash__ = object.__hash__
+
+    def __array_function__(self, function: Any, *_: Any) -> NoReturn:
+        """Left to itself, NumPy would take an expression for one value, and np.mean would give it back."""
+        name = _KIT_NAMES.get(function.__name__, function.__name__)
+        raise ModelError(
+            f"np.{function.__name__} cannot read `{self}`, which has no values until the world runs. "
+            f"Use the kit's own function, as in ck.{name if name in _KIT_FUNCTIONS else 'mean'}(...), or take values from world.state."
+        )
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Expr:
+        """A NumPy number on the left of an operator comes here."""
+        if method != "__call__" or options or ufunc.__name__ not in _OPERATORS:
+            self.__array_function__(ufunc)
+        return cast(Expr, _OPERATORS[ufunc.__name__](*map(as_expr, inputs)))
 
     def __neg__(self) -> Expr:
         return Expr("negative", self)
@@ -156,7 +206,7 @@ class Formula(Expr):
 def as_expr(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         value = value.item()
     if value is None:
         return Expr("none")

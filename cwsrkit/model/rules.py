@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import FALSE, TRUE, Node, any_of, const, convert, literal
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
@@ -124,6 +126,14 @@ def fit(
             f"it {doing.format(expr)} {field.name}, which holds integers.\n"
             f"Start the field from a float, as in {field.scale}.field({field.short_name!r}, 1.0), "
             f"or convert the value with .astype(int)."
+        )
+    if given.values and not kind.values:
+        words = [
+            text for text in given.values if pd.isna(pd.to_numeric(text, errors="coerce"))
+        ] or given.values
+        raise ModelError(
+            f"it {doing.format(expr)} {field.name}, which holds {kind.plural}, and `{expr}` is text, such as {words[0]!r}. "
+            f"If it came from a column of numbers, replace such entries first, or use pd.to_numeric."
         )
     if given.target or bool(given.values) != bool(kind.values) or (kind is BOOL and given is not BOOL):
         raise ModelError(

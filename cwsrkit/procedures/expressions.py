@@ -259,6 +259,11 @@ class Expressions(abc.ABC):
         try:
             return Known(self.source.recall(owner.value, name, lambda: getattr(owner.value, name)))
         except AttributeError:
+            if isinstance(owner.value, tuple) and hasattr(list, name):
+                raise ModelError(
+                    f"a list from outside a procedure is read-only in it, so .{name} cannot be used. "
+                    f"Write to a field, and read it with world.history."
+                ) from None
             raise ModelError(
                 f"{owner.noun} has no attribute {name!r}. {suggest(name, dir(owner.value))}"
             ) from None
