@@ -54,6 +54,7 @@ from cwsrkit.model.model import Model
 from cwsrkit.model.spaces import own
 from cwsrkit.model.verbs import cancel, emit, experience, happened, transfer
 from cwsrkit.route.router import Router
+from cwsrkit.runtime.results import to_frame
 from cwsrkit.store.records import open_records
 from cwsrkit.world import World, compare, load
 
@@ -118,6 +119,7 @@ __all__ = [
     "tanh",
     "tick",
     "time",
+    "to_frame",
     "transfer",
     "uniform",
     "where",

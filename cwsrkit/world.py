@@ -325,7 +325,9 @@ class World(Shown):
         self._clock.speed = speed
 
     def history(self, name: Any, /, tick: Any = None, **selection: Any) -> xr.DataArray:
-        """A field, parameter, watch or expression at one past tick, a slice of them (with both ends) or all, recorded or not."""
+        """A field, parameter, watch or expression at one past tick, a slice of them (with both ends) or all,
+        recorded or not.
+        """
         return history.history(self._timeline, name, tick, selection)
 
     def why(self, name: Any, /, tick: Any = None, **selection: Any) -> Any:
@@ -348,7 +350,9 @@ class World(Shown):
         return tallies.firings(self._timeline, tick, selection)
 
     def causal_chain(self, name: Any, /, tick: Any = None, depth: int = 8, **selection: Any) -> CausalChain:
-        """The strongest contributor to a field's value at one entity, then to what that read, back in time."""
+        """The strongest contributor to a field's value at one entity, then to what that read, back in
+        time.
+        """
         return chains.causal_chain(self._timeline, name, tick, depth, selection)
 
     def deviation_trace(
@@ -364,12 +368,16 @@ class World(Shown):
 
     @property
     def alarms(self) -> pd.DataFrame:
-        """Every alarm so far, with its `source` rule. `count` entities raised it, of which `entity` was worst."""
+        """Every alarm so far, with its `source` rule. `count` entities raised it, of which `entity` was
+        worst.
+        """
         return deviations.alarms(self._timeline)
 
     @property
     def events(self) -> pd.DataFrame:
-        """Every event so far, by the tick of the step that emitted it, with the `count` of entities that did."""
+        """Every event so far, by the tick of the step that emitted it, with the `count` of entities
+        that did.
+        """
         return tallies.events(self._timeline)
 
     @property

@@ -1,4 +1,6 @@
-"""Causal chains: the strongest contributor to a value, then to what that rule read, and so on into the past."""
+"""Causal chains: the strongest contributor to a value, then to what that rule read, and so on into
+the past.
+"""
 
 from __future__ import annotations
 

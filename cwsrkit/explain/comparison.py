@@ -34,7 +34,9 @@ _FIRST_LOOK, _LONGEST_LOOK = 64, 1 << 16
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Shown):
-    """`tick` is the first at which a stored field differs, or None. `values` and `causes` are each world's."""
+    """`tick` is the first at which a stored field differs, or None. `values` and `causes` are each
+    world's.
+    """
 
     reason: str
     tick: int | None = None
@@ -80,7 +82,8 @@ def _first_difference(moments: list[Moment], name: str) -> int | None:
     sizes = [len((moment.lowered.reader.named(name).scale or WHOLE).known_labels()) for moment in moments]
     if sizes[0] != sizes[1]:
         raise ModelError(
-            f"{name} has {sizes[0]:,} entities in one world and {sizes[1]:,} in the other. Compare like with like."
+            f"{name} has {sizes[0]:,} entities in one world and {sizes[1]:,} in the other. "
+            "Compare like with like."
         )
     a, b = (_by_id(moment, name) for moment in moments)
     shared = a.index.intersection(b.index)

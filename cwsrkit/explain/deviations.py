@@ -281,8 +281,10 @@ def deviation_trace(
         exprs = risen.lowered.deviations[watch.name].watch.measured
         links = chain_behind(timeline, at, exprs, depth, None if source == OUTSIDE else source)
     summary = (
-        f"Deviation {watch.name!r}{view.place}: {found['status']}, {found['level']} (intensity {found['intensity']:.3g}). "
-        f"{watch.value} is {number_text(float(found['value']))} against {number_text(float(found['target']))}."
+        f"Deviation {watch.name!r}{view.place}: "
+        f"{found['status']}, {found['level']} (intensity {found['intensity']:.3g}). "
+        f"{watch.value} is {number_text(float(found['value']))} against "
+        f"{number_text(float(found['target']))}."
     )
     return DeviationTrace(
         *(watch.name, tick, view.entity, found["status"], found["level"], int(found["priority"])),

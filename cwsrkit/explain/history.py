@@ -51,7 +51,8 @@ class _Question:
         )
         if scale.grid and chosen and (len(chosen) > 1 or scale not in chosen or self._lines is None):
             raise ModelError(
-                f"the history of a grid is selected by {' and '.join(scale.dims)}. Pick other cells from it with .where."
+                f"the history of a grid is selected by {' and '.join(scale.dims)}. "
+                "Pick other cells from it with .where."
             )
         is_listed = scale in chosen and (self._comes_and_goes or scale.grid)
         self._ids = (

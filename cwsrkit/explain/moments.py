@@ -24,7 +24,9 @@ def past_tick(clock: Clock, moment: Any, last: int, what: str = "the world has")
 
 
 def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has") -> range:
-    """None is all of them, and a slice includes both its ends. "2015-08" is all of that month, as in `sel`."""
+    """None is all of them, and a slice includes both its ends. "2015-08" is all of that month, as in
+    `sel`.
+    """
     if (
         isinstance(moments, str)
         and clock.start is not None

@@ -133,7 +133,9 @@ def _clamp(field: FieldDeclaration, old: Any, new: Any, step: Any) -> str:
 
 
 def causes_of(view: Viewpoint, field: FieldDeclaration) -> list[Cause]:
-    """What the rules, the constraints and the clamps did to a field, in the order that its new value was made."""
+    """What the rules, the constraints and the clamps did to a field, in the order that its new value was
+    made.
+    """
     merge, reader = view.lowered.merge_of(field.name), view.lowered.reader
     step = merge.old if field.max_step is None else max_step_of(reader, field)
     nodes = [node for e in merge.effects for node in (e.attempted, e.applied, e.before, e.after)]

@@ -135,9 +135,15 @@ def _refusal(view: Viewpoint, firing: Firing) -> str:
                 return f"its claim was refused: `{action}` needs a place, and none was left there"
             continue
         if amount > spare:
-            return f"its claim was refused: {asked}, and {action.source} had {number_text(max(spare, 0.0))} left to give"
+            return (
+                f"its claim was refused: {asked}, and {action.source} had {number_text(max(spare, 0.0))} "
+                "left to give"
+            )
         if amount > room:
-            return f"its claim was refused: {asked}, and {action.target} had room for {number_text(max(room, 0.0))}"
+            return (
+                f"its claim was refused: {asked}, and {action.target} had room for "
+                f"{number_text(max(room, 0.0))}"
+            )
     return "its claim was refused: its source or its target could not meet it when its turn came"
 
 

@@ -10,7 +10,9 @@ from cwsrkit.expr.types import ONE, Domain
 
 
 class Shift(NamedTuple):
-    """The result at (y, x) is the value at (y - down, x - right). From beyond the edge it is zero, or wraps."""
+    """The result at (y, x) is the value at (y - down, x - right). From beyond the edge it is zero, or
+    wraps.
+    """
 
     rows: int
     columns: int

@@ -39,7 +39,8 @@ class Grid:
             or int(self.rows) * int(self.columns) > MOST_CELLS
         ):
             raise ModelError(
-                f"a grid has whole numbers of rows and columns, and from 1 to {MOST_CELLS:,} cells, not {shape}."
+                f"a grid has whole numbers of rows and columns, and from 1 to {MOST_CELLS:,} cells, not "
+                f"{shape}."
             )
         if self.wrap not in (True, False):
             raise ModelError(f"wrap= must be True or False, not {self.wrap!r}.")
@@ -55,7 +56,9 @@ class Grid:
 
     @staticmethod
     def like(data: xr.DataArray, wrap: bool = False, mask: Any = None) -> Grid:
-        """A grid with a DataArray's two dimensions and their coordinates. By default, cells with NaN do not exist."""
+        """A grid with a DataArray's two dimensions and their coordinates. By default, cells with NaN do not
+        exist.
+        """
         if not isinstance(data, xr.DataArray) or data.ndim != 2:
             raise ModelError(
                 "Grid.like takes a DataArray with two dimensions. Pick one time or band first, with .isel."
@@ -81,7 +84,8 @@ class Grid:
             elif dim in data.indexes and not data.indexes[dim].equals(axis):
                 if len(data[dim]) != len(axis) or not axis.isin(data.indexes[dim]).all():
                     raise ModelError(
-                        f"the data's {dim} coordinates are not the grid's. Use ck.Grid.like(data), or interpolate it."
+                        f"the data's {dim} coordinates are not the grid's. "
+                        "Use ck.Grid.like(data), or interpolate it."
                     )
                 data = data.sel({dim: axis.to_numpy()})
         return data.transpose(..., *self.dims)

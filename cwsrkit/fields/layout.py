@@ -191,7 +191,8 @@ class Layout:
         return graph.gather(x, self.index_in(coarser))
 
     def up(self, fold: str, x: Node, coarser: Layout) -> Node:
-        """Fold a value over the rows within each of `coarser`. The caller leaves out those that are not alive.
+        """Fold a value over the rows within each of `coarser`. The caller leaves out those that are not
+        alive.
 
         It climbs one scale at a time, so that all of a scale's sums share one pass over its rows.
         """
@@ -282,7 +283,8 @@ class Layout:
         if (places < 0).any() and not isinstance(labels, slice):
             label = self.labels_of(ids[places < 0][:1]).tolist()[0]
             raise ModelError(
-                f"{self.name} {label!r} is {'masked out' if self.grid else 'not alive at this tick'}. Choose one that is there."
+                f"{self.name} {label!r} is {'masked out' if self.grid else 'not alive at this tick'}. "
+                "Choose one that is there."
             )
         return places[places >= 0]
 
@@ -304,7 +306,9 @@ class Layout:
         ]
 
     def selected_ids(self, selection: Mapping[str, Any], state: Columns | None) -> dict[Layout, Array]:
-        """For each scale that a selection names, this one or one that it lies within, the ids that it picks."""
+        """For each scale that a selection names, this one or one that it lies within, the ids that it
+        picks.
+        """
         found, used = {}, set()
         for scale in self.lineage:
             if scale.name in selection:

@@ -53,7 +53,8 @@ def _pack(arrays: Any) -> None:
 
 
 def pack(sets: Sequence[tuple[Domain, Node, Sequence[Node]]], target: Domain) -> tuple[Node, list[Node]]:
-    """Each set is a domain, which rows to take (or how often), and its columns. Gives how many were chosen, and the columns.
+    """Each set is a domain, which rows to take (or how often), and its columns. Gives how many were chosen,
+    and the columns.
 
     The rows after them are zero. If the count is more than `target` holds, the rest are lost.
     """

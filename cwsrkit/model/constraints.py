@@ -31,7 +31,8 @@ def read_constraint(reader: Reader, declared: ConstraintDeclaration) -> Constrai
     for field in fields:
         if field.kind is not FLOAT:
             raise ModelError(
-                f"{field.name} holds {field.kind.plural}, and only floats can be constrained. Start it from a float."
+                f"{field.name} holds {field.kind.plural}, and only floats can be constrained. "
+                "Start it from a float."
             )
         if field.scale != scale.name:
             raise ModelError(

@@ -168,7 +168,8 @@ class RuleDeclaration(Declaration):
     every: Expr | None = None
     rising: bool = False
     cooldown: Expr | None = None
-    # Its delays and ramps store even written-out numbers, since those that were pending at an edit may differ.
+    # Its delays and ramps store even written-out numbers, since those that were pending at an edit may
+    # differ.
     was_edited: bool = False
 
     def every_action(self) -> tuple[AnyAction, ...]:
@@ -307,7 +308,9 @@ class Catalogue:
 
     @property
     def populations(self) -> set[str]:
-        """The scales whose entities come and go. One that starts empty counts, and so do the edges between such."""
+        """The scales whose entities come and go. One that starts empty counts, and so do the edges between
+        such.
+        """
         scales = self.all(ScaleDeclaration)
         names = {
             scale.name

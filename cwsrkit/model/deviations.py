@@ -104,7 +104,9 @@ class Deviation:
         return self._strategy(self._worst, (self._worst >= CONVERGED_BELOW) | (self.longest_streak > 0))
 
     def _learn(self) -> None:
-        """An episode lasts while any entity deviates. Its effectiveness is the share of it within tolerance."""
+        """An episode lasts while any entity deviates. Its effectiveness is the share of it within
+        tolerance.
+        """
         is_over = self.longest_streak > 0
         is_open = is_over | (self._worst >= CONVERGED_BELOW)
         ticks, over = self._scalar("episode ticks", 0.0), self._scalar("episode ticks over", 0.0)

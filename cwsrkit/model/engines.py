@@ -46,7 +46,8 @@ def number(given: Any, what: str, above: float = -math.inf, most: float = math.i
         raise ModelError(f"{what} must be a number, not {given!r}.")
     if not above < float(given) <= most:
         raise ModelError(
-            f"{what} must be more than {above:g}{f' and at most {most:g}' * (most < math.inf)}, not {given!r}."
+            f"{what} must be more than {above:g}{f' and at most {most:g}' * (most < math.inf)}, not "
+            f"{given!r}."
         )
     return given if isinstance(given, int) else float(given)
 

@@ -91,7 +91,8 @@ class Expr:
         name = _KIT_NAMES.get(function.__name__, function.__name__)
         raise ModelError(
             f"np.{function.__name__} cannot read `{self}`, which has no values until the world runs. "
-            f"Use the kit's own function, as in ck.{name if name in _KIT_FUNCTIONS else 'mean'}(...), or take values from world.state."
+            f"Use the kit's own function, as in ck.{name if name in _KIT_FUNCTIONS else 'mean'}(...), or "
+            "take values from world.state."
         )
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Expr:
@@ -161,7 +162,9 @@ class Expr:
         )
 
     def shift(self, y: int = 0, x: int = 0, fill: Any = 0) -> Expr:
-        """This value on a grid, moved by whole cells with xarray's sign. Beyond the edge it is `fill`, or wraps."""
+        """This value on a grid, moved by whole cells with xarray's sign. Beyond the edge it is `fill`, or
+        wraps.
+        """
         if not all(isinstance(step, numbers.Integral) for step in (y, x)):
             raise ModelError(f"shift moves by whole numbers of cells, not y={y!r}, x={x!r}.")
         return Expr("shift", self, fill, attr=(int(y), int(x)))

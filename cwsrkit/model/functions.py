@@ -163,5 +163,7 @@ def argmax(x: Any, by: Any = None, where: Any = None) -> Expr:
 
 
 def rank(x: Any, by: Any = None, where: Any = None) -> Expr:
-    """Each member's place in its group, from 0 for the least `x`. Ties go by id. One that is left out has none."""
+    """Each member's place in its group, from 0 for the least `x`. Ties go by id. One that is left out has
+    none.
+    """
     return _aggregate("rank", x, by, where)

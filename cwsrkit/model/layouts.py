@@ -51,7 +51,9 @@ def both_ways(edges: Layout) -> Layout:
 
 
 def store_parents(catalogue: Catalogue) -> None:
-    """Give a stored pointer to its parent to each scale, and only to each, whose entities can change their place."""
+    """Give a stored pointer to its parent to each scale, and only to each, whose entities can change their
+    place.
+    """
     declarations, populations, written = catalogue.declarations, catalogue.populations, catalogue.written
     for scale in catalogue.all(ScaleDeclaration):
         name, parent = parent_name(scale.name), declarations.get(scale.parent or "")

@@ -130,8 +130,8 @@ class Model(Shown):
         """A scale at the coarsest level. With no `size` it is a single node, which everything can read.
 
         `size` is a count, a list of labels, a `Grid`, or a DataFrame or Dataset, whose columns become fields.
-        `within` is a coarser scale, over which the entities are spread evenly and in order, or `(scale, labels)`
-        with each entity's place in it, or `(scale, "column")`.
+        `within` is a coarser scale, over which the entities are spread evenly and in order, or `(scale,
+        labels)` with each entity's place in it, or `(scale, "column")`.
         """
         return self._scale("macro", name, size, within)
 
@@ -250,7 +250,8 @@ class Model(Shown):
         """Let a coarser value steer a field, with both as shares of their ranges. s is the source's.
 
         "bias" adds `(s - 0.5) * strength * 0.1` each tick. "limit" allows `0.5 ± s / 2` at strength 1 and the
-        whole range at 0. "redirect" takes two lists, adds `s * strength` to each target and scales them to sum to 1.
+        whole range at 0. "redirect" takes two lists, adds `s * strength` to each target and scales them to
+        sum to 1.
         """
         with located("constraint"):
             declaration = engines.constraint(target, source, mode, strength, name and checked_name(name, ""))
@@ -261,7 +262,8 @@ class Model(Shown):
         self._declare(RuleDeclaration(name, condition, actions))
 
     def sleep(self, scale: Scale, when: Any, keep: Sequence[Any] = ()) -> Sleep:
-        """While `when` holds of a group, no rule fires at its members of `scale`, which keep their ids and values.
+        """While `when` holds of a group, no rule fires at its members of `scale`, which keep their ids and
+        values.
 
         The group goes on as an aggregate. Its rules can change the total of a field in `keep` through the
         result's `pool(field)`, which is shared out evenly among the members when they wake.

@@ -71,7 +71,9 @@ class Network(Scale, Neighbours):
 
     @property
     def source(self) -> Expr:
-        """A pointer from each edge. A rule that uses one on an undirected network sees each edge both ways."""
+        """A pointer from each edge. A rule that uses one on an undirected network sees each edge both
+        ways.
+        """
         return Expr("end", attr=End(self.name, "source"))
 
     @property
@@ -90,9 +92,11 @@ class Network(Scale, Neighbours):
         return Expr("path", as_expr(to), 1.0 if cost is None else cost, attr=Path(self.name, answer))
 
     def distance(self, to: Any, cost: Any = None) -> Expr:
-        """From each node to the nearest goal: a label, or a condition on the nodes. It is inf with no way there.
+        """From each node to the nearest goal: a label, or a condition on the nodes. It is inf with no way
+        there.
 
-        `cost` is a value of the edges, 1 by default. An edge whose cost is negative, infinite or NaN is closed.
+        `cost` is a value of the edges, 1 by default. An edge whose cost is negative, infinite or NaN is
+        closed.
         """
         return self._path("distance", to, cost)
 

@@ -91,7 +91,10 @@ def _rule(rule: RuleDeclaration) -> tuple[str, ...]:
 def _engine(item: Declaration) -> str | None:
     match item:
         case ConstraintDeclaration():
-            return f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength {item.strength}"
+            return (
+                f"{item.mode} {', '.join(item.targets)} by {', '.join(map(str, item.sources))}, strength "
+                f"{item.strength}"
+            )
         case ProcedureDeclaration():
             changes = [*item.writes, *(f"who is in {scale}" for scale in item.resizes)]
             return (

@@ -123,7 +123,8 @@ class Reader:
             )
         if not (value.kind.target or value.kind.values):
             raise ModelError(
-                f"by= takes a scale, a pointer or a category, and {group if by is None else by} holds {value.kind.plural}."
+                f"by= takes a scale, a pointer or a category, and {group if by is None else by} holds "
+                f"{value.kind.plural}."
             )
         return value
 
@@ -463,7 +464,8 @@ class Reader:
         if isinstance(source, ParamDeclaration):
             if source.value.ndim:
                 raise ModelError(
-                    f"{source.title} is an array. Take one entry, as in {source.name}[category], or use ck.interp."
+                    f"{source.title} is an array. Take one entry, as in {source.name}[category], or use "
+                    "ck.interp."
                 )
             return Value(parameter_column(source), source.kind)
         scale = self.layout(source.scale)

@@ -93,7 +93,9 @@ class Body:
 
 @dataclass(frozen=True)
 class Rule:
-    """The guard (`holds`, `strength`) is kept apart from the actions. It cannot decide where `holds.fault`."""
+    """The guard (`holds`, `strength`) is kept apart from the actions. It cannot decide where
+    `holds.fault`.
+    """
 
     declaration: RuleDeclaration
     scale: Layout
@@ -117,7 +119,8 @@ def fit(
     given, kind = value.kind, field.kind
     if kind.target and expr.op == "none" and not field.optional:
         raise ModelError(
-            f"it {doing.format(expr)} {field.name}, which must point to something. Declare it with optional=True."
+            f"it {doing.format(expr)} {field.name}, which must point to something. "
+            "Declare it with optional=True."
         )
     if kind.target:
         return as_pointer(expr, value, reader.layout(kind.target))
@@ -132,7 +135,8 @@ def fit(
             text for text in given.values if pd.isna(pd.to_numeric(text, errors="coerce"))
         ] or given.values
         raise ModelError(
-            f"it {doing.format(expr)} {field.name}, which holds {kind.plural}, and `{expr}` is text, such as {words[0]!r}. "
+            f"it {doing.format(expr)} {field.name}, which holds {kind.plural}, and `{expr}` is text, such "
+            f"as {words[0]!r}. "
             f"If it came from a column of numbers, replace such entries first, or use pd.to_numeric."
         )
     if given.target or bool(given.values) != bool(kind.values) or (kind is BOOL and given is not BOOL):
@@ -256,7 +260,8 @@ class _BodyReader:
             )
         if self._writer(action) is not self.scale:
             raise ModelError(
-                f"`{action}` is judged for each of {self.scale.name}. Give one per {action.per} a rule of its own."
+                f"`{action}` is judged for each of {self.scale.name}. "
+                f"Give one per {action.per} a rule of its own."
             )
         amount = self._operand(action, action.amount, self.scale, source, "transfers {} from")
         if (amount.value.node < 0) is TRUE:
@@ -296,7 +301,9 @@ class _BodyReader:
         return Birth(action, Operand(action.count, count.to(INT).at(self.scale)), values, places)
 
     def _skipped(self, body: Body) -> Node:
-        """An empty pointer is needed where it leaves an operand without a value, or would be stored and cannot."""
+        """An empty pointer is needed where it leaves an operand without a value, or would be stored and
+        cannot.
+        """
         stored = [(write.to.field, write.amount) for write in body.writes]
         stored += [item for birth in body.births for item in birth.values.items()]
         ends = [
@@ -379,7 +386,8 @@ def refuse_unborn_fields(reader: Reader, scale: str, given: Container[str]) -> N
         if field.scale == scale and field.name not in given and (has_no_first or field.capacity is not None):
             why = "started from data" if has_no_first else "has a capacity"
             raise ModelError(
-                f"a newborn has no value for {field.name}, which {why}. Give one: spawn({field.short_name}=...)."
+                f"a newborn has no value for {field.name}, which {why}. Give one: "
+                f"spawn({field.short_name}=...)."
             )
 
 
@@ -404,6 +412,7 @@ def read_rule(reader: Reader, rule: RuleDeclaration) -> Rule:
     body, otherwise = bodies.body(rule.actions), bodies.body(rule.otherwise)
     if otherwise.has_claims:
         raise ModelError(
-            "otherwise= cannot transfer, or take a place. Give that a rule of its own, with a lower priority=."
+            "otherwise= cannot transfer, or take a place. "
+            "Give that a rule of its own, with a lower priority=."
         )
     return Rule(rule, scale, holds, strength, body, otherwise, _delay(reader, rule, scale), every, cooldown)

@@ -164,14 +164,17 @@ class Scale:
             )
         if not isinstance(radius, numbers.Integral) or not 1 <= radius <= WIDEST_RADIUS:
             raise ModelError(
-                f"radius= must be a whole number from 1 to {WIDEST_RADIUS}, not {radius!r}. For more, use .near(...)."
+                f"radius= must be a whole number from 1 to {WIDEST_RADIUS}, not {radius!r}. "
+                "For more, use .near(...)."
             )
         return Neighbours(
             Around("", self.name, "grid", radius=int(radius), diagonal=flag(diagonal, "diagonal="))
         )
 
     def near(self, x: Any, y: Any, radius: Any, wrap: Any = None) -> Neighbours:
-        """In continuous space: the others within `radius`. `wrap` is the side of a periodic square, or (width, height)."""
+        """In continuous space: the others within `radius`. `wrap` is the side of a periodic square, or
+        (width, height).
+        """
         width, height = wrap if isinstance(wrap, tuple | list) and len(wrap) == 2 else (wrap, wrap)
         if wrap is True:
             sides = [declared_range(self.model._reader, as_expr(place)) for place in (x, y)]
@@ -201,7 +204,9 @@ class Scale:
             return declare_network(self, name, edges, directed)
 
     def spawn(self, count: Any = 1, /, **fields: Any) -> Spawn:
-        """An action: each firing makes `count` new entities. A field that is left out takes its first value."""
+        """An action: each firing makes `count` new entities. A field that is left out takes its first
+        value.
+        """
         return Spawn(
             self.name,
             as_expr(count),

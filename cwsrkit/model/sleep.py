@@ -46,7 +46,8 @@ def declare_sleep(model: Model, members: Scale, when: Any, keep: Sequence[Any]) 
     parent = decides if decides and decides.labels is not None else scale.parent
     if parent is None or parent is scale or not scale.lies_within(parent):
         raise ModelError(
-            f"when= must be a condition on groups that {scale.name} lie within. Name the scale of the members."
+            f"when= must be a condition on groups that {scale.name} lie within. "
+            "Name the scale of the members."
         )
     group = model[parent.name]
     model._declare(SleepDeclaration(f"sleep {scale.name}", scale.name, asleep))

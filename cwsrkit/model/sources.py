@@ -59,7 +59,8 @@ def read_data(source: FieldDeclaration | InputDeclaration, scale: Layout, target
     rows = source.rows
     if rows.ndim > 1 and scale.is_dynamic:
         raise ModelError(
-            f"{source.title} has a column for each of {scale.name}, which come and go. Give it to a fixed scale."
+            f"{source.title} has a column for each of {scale.name}, which come and go. "
+            "Give it to a fixed scale."
         )
     if source.kind is FLOAT:
         found = bounds.of_array(rows)

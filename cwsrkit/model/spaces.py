@@ -31,7 +31,8 @@ def own(x: Any) -> Expr:
 class Neighbours:
     """Each entity's neighbours, which never include itself.
 
-    What is aggregated is read at the neighbour; `ck.own(x)` reads at the entity, and a draw is made for each pair.
+    What is aggregated is read at the neighbour; `ck.own(x)` reads at the entity, and a draw is made for each
+    pair.
     """
 
     def __init__(self, space: Around, **settings: Any) -> None:
@@ -74,4 +75,7 @@ class Neighbours:
         return self._aggregate("random", True, where, turn=uniform(name=name), centre=of)
 
     def __repr__(self) -> str:
-        return f"<the neighbours of each of {self._space.of}: .sum .mean .min .max .argmin .argmax .count .random>"
+        return (
+            f"<the neighbours of each of {self._space.of}: "
+            ".sum .mean .min .max .argmin .argmax .count .random>"
+        )

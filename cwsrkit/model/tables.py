@@ -30,7 +30,8 @@ def _columns(data: pd.DataFrame | xr.Dataset) -> tuple[Any, dict[str, Any]]:
             )
         data = data.to_dataframe()
     if len(data.columns):
-        # A blank line in a file is nobody. A row with a label of its own is somebody whose values are missing.
+        # A blank line in a file is nobody. A row with a label of its own is somebody whose values are
+        # missing.
         is_unlabelled = data.index.equals(pd.RangeIndex(len(data))) or pd.isna(data.index.to_numpy())
         data = data[~(data.isna().all(axis=1).to_numpy() & is_unlabelled)]
     if data.columns.has_duplicates or isinstance(data.index, pd.MultiIndex):

@@ -33,7 +33,8 @@ def _along(code: Code, columns: str, step: int) -> str:
     """The column that is `step` on from the first lane's."""
     x = code.let(f"add i64 %x, {step}")
     return code.let(
-        f"select i1 {code.let(f'icmp slt i64 {x}, {columns}')}, i64 {x}, i64 {code.let(f'sub i64 {x}, {columns}')}"
+        f"select i1 {code.let(f'icmp slt i64 {x}, {columns}')}, i64 {x}, i64 "
+        f"{code.let(f'sub i64 {x}, {columns}')}"
     )
 
 

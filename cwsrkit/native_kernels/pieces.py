@@ -254,7 +254,8 @@ class _Writer:
                 "load", node.dtype, (base, offset - (down * by.columns + right) * node.dtype.itemsize)
             )
             if right:
-                # Past the side of the grid a row finds the next line, where it should find nothing or its own.
+                # Past the side of the grid a row finds the next line, where it should find nothing or its
+                # own.
                 wrapped = (
                     offset
                     - (down * by.columns + right - (by.columns if right > 0 else -by.columns))

@@ -50,7 +50,9 @@ class Brood:
 
 @dataclass(frozen=True)
 class DueClaim:
-    """Each side is an account, and the reach to it. The account of a pointer holds its targets' free places."""
+    """Each side is an account, and the reach to it. The account of a pointer holds its targets' free
+    places.
+    """
 
     action: AnyAction
     amount: Node
@@ -286,7 +288,9 @@ class Firing:
             yield self._brood(birth, "otherwise", rule.scale, self.at(self.failed, rule.scale))
 
     def signals(self, verb: str) -> Iterator[tuple[str, Node, bool]]:
-        """Each one's name, where it is given over the rule's scale, and whether the guard alone decides that."""
+        """Each one's name, where it is given over the rule's scale, and whether the guard alone
+        decides that.
+        """
         has_claims = self.rule.body.has_claims
         for signal in self.rule.body.signals:
             if signal.verb == verb:

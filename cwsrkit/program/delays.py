@@ -36,10 +36,11 @@ class Queue(NamedTuple):
 
 
 class Landing(NamedTuple):
-    """The firings that take effect in this tick, as members of `origin`, whose groups are the rule's entities.
+    """The firings that take effect in this tick, as members of `origin`, whose groups are the rule's
+    entities.
 
-    `values` has what was computed at firing, by name, as it is now. `remember` is given where cancels came too
-    late to stop this tick's landings.
+    `values` has what was computed at firing, by name, as it is now. `remember` is given where cancels came
+    too late to stop this tick's landings.
     """
 
     origin: Reach

@@ -11,7 +11,7 @@ from cwsrkit.expr.graph import FALSE, Node, ordered, spread
 from cwsrkit.expr.substitution import columns_read, substituted
 from cwsrkit.expr.types import ONE, Domain
 from cwsrkit.fields.layout import WHOLE
-from cwsrkit.fields.population import next_id_name
+from cwsrkit.fields.population import SMALLEST_CAPACITY, next_id_name
 from cwsrkit.model.checks import check, first_value
 from cwsrkit.model.constraints import Constraint
 from cwsrkit.model.declarations import (
@@ -43,7 +43,7 @@ from cwsrkit.program.trade_engine import Market
 
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
-_MODEST_ROWS = 1 << 16
+_MODEST_ROWS, _MODEST_GROWTH = 1 << 16, 16
 
 
 class Lowered:
@@ -257,6 +257,15 @@ def _lowerings(catalogue: Catalogue) -> dict[frozenset[tuple[str, int]], Lowered
     return {}
 
 
+def _is_modest(lowered: Lowered) -> bool:
+    populations = lowered.commit.populations
+    is_near_start = all(
+        scale.size <= _MODEST_GROWTH * max(len(scale.known_labels()), SMALLEST_CAPACITY)
+        for scale in populations
+    )
+    return is_near_start and max(lowered.capacities.values(), default=0) <= _MODEST_ROWS
+
+
 def lower(catalogue: Catalogue, capacities: Mapping[str, int] | None = None) -> Lowered:
     """Worlds of one model share its lowering, and so its kernels.
 
@@ -264,7 +273,7 @@ def lower(catalogue: Catalogue, capacities: Mapping[str, int] | None = None) -> 
     """
     known = _lowerings(catalogue)
     if capacities is None:
-        modest = [item for item in known.values() if max(item.capacities.values(), default=0) <= _MODEST_ROWS]
+        modest = [item for item in known.values() if _is_modest(item)]
         capacities = max(
             (item.capacities for item in modest), key=lambda rooms: sum(rooms.values()), default={}
         )

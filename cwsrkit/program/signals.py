@@ -16,7 +16,9 @@ from cwsrkit.program.causality import Firing
 
 
 def given(firings: Iterable[Firing], verb: str, name: str, scale: Layout, early: bool | None = None) -> Node:
-    """At which entities of `scale` any rule gives a signal. `early` keeps those that guards decide, or the rest."""
+    """At which entities of `scale` any rule gives a signal. `early` keeps those that guards decide, or the
+    rest.
+    """
     found = []
     for firing in firings:
         for signalled, where, is_early in firing.signals(verb):

@@ -69,7 +69,9 @@ class _Bid(NamedTuple):
 
 
 def _bid(deed: Deed) -> _Bid:
-    """What one deed puts forward at each entity: its strongest writer's, then its lowest id's, then the latest."""
+    """What one deed puts forward at each entity: its strongest writer's, then its lowest id's, then the
+    latest.
+    """
     reach, fired, strength = deed.reach, deed.fired, deed.strength
     if reach.is_self:
         return _Bid(fired, strength, deed.value, deed.step, deed.ids)
@@ -107,7 +109,9 @@ class _Ramp(NamedTuple):
 
 
 class Draft:
-    """A field's next value, in the making. Each engine takes it one step on, in the order of the semantics."""
+    """A field's next value, in the making. Each engine takes it one step on, in the order of the
+    semantics.
+    """
 
     def __init__(self, reader: Reader, field: FieldDeclaration, deeds: Sequence[Deed]) -> None:
         self.field, self.scale, self._reader = field, reader.layout(field.scale), reader
@@ -164,7 +168,9 @@ class Draft:
                 self.effects.append(Effect(deed.rule.name, "set", action, deed.reach, deed.fired, *outcome))
 
     def _damped(self, deed: Deed, value: Node) -> Node:
-        """What a set leaves. Halved, it goes half the way. A ramp leaves the old value, and moves it later."""
+        """What a set leaves. Halved, it goes half the way. A ramp leaves the old value, and moves it
+        later.
+        """
         if deed.step is not None:
             return self.old
         if deed.halved is FALSE or self.field.kind.name not in ("float", "int"):

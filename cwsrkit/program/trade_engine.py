@@ -1,4 +1,6 @@
-"""Transfers: all rules' claims are judged in one host stage, and then entered in the fields that they move."""
+"""Transfers: all rules' claims are judged in one host stage, and then entered in the fields that they
+move.
+"""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ from cwsrkit.model.memory import owner_of
 from cwsrkit.model.networks import ENDS
 from cwsrkit.program.delays import delay_owner
 from cwsrkit.program.lowering import Lowered, lower
-from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, tuning_name, widened
+from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, refuse_crowding, tuning_name, widened
 
 
 def _has_other_edges(old: Lowered, new: Lowered, name: str) -> bool:
@@ -70,8 +70,10 @@ def _kept_populations(old: Moment, new: Lowered) -> dict[str, Array]:
             assert before.parent is not None
             if not np.array_equal(before.rows_in(before.parent, old.state), before.parent_rows):  # type: ignore[arg-type]
                 raise ModelError(
-                    f"cells of {scale.name} have moved among {before.parent.name}, and the edited model would put them back. "
-                    f"Keep a rule that sets {scale.name}.parent, even one that never fires, or make a new World."
+                    f"cells of {scale.name} have moved among {before.parent.name}, and the edited model "
+                    "would put them back. "
+                    f"Keep a rule that sets {scale.name}.parent, even one that never fires, or make a new "
+                    "World."
                 )
         if before.is_dynamic and is_same:
             names = alive_name(scale.name), id_name(scale.name), next_id_name(scale.name)
@@ -96,7 +98,9 @@ def _kept_field(old: Moment, new: Lowered, field: FieldDeclaration, before: Fiel
 
 
 def _has_more_rows(old: Node, new: Node, lowered: Lowered) -> bool:
-    """Whether a column is as it was, but for the spare rows of a scale that has begun to gain and lose entities."""
+    """Whether a column is as it was, but for the spare rows of a scale that has begun to gain and lose
+    entities.
+    """
     is_spare = new.domain in lowered.turning and old.domain not in (new.domain, ONE)
     return shape_of(old)[: -1 if is_spare else None] == shape_of(new)[: -1 if is_spare else None]
 
@@ -163,7 +167,7 @@ def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
 
 
 @functools.lru_cache(8)
-def _adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
+def adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
     """The edited model, marked with what its state still carries from the model before."""
     marked: dict[str, Declaration] = {}
     for name in before.populations - catalogue.populations:
@@ -190,9 +194,9 @@ def _adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
             marked[rule.name] = replace(rule, was_edited=True)
     if not marked:
         return catalogue
-    adapted = replace(catalogue, declarations=catalogue.declarations | marked)
-    store_parents(adapted)
-    return adapted
+    result = replace(catalogue, declarations=catalogue.declarations | marked)
+    store_parents(result)
+    return result
 
 
 def carried_over(old: Moment, catalogue: Catalogue, warn: bool = False) -> Moment:
@@ -201,7 +205,7 @@ def carried_over(old: Moment, catalogue: Catalogue, warn: bool = False) -> Momen
         raise ModelError(
             "the edited model has another dt or start, so the state cannot be kept. Make a new World."
         )
-    catalogue = _adapted(catalogue, old.lowered.catalogue)
+    catalogue = adapted(catalogue, old.lowered.catalogue)
     rooms = {scale.name: scale.size for scale in old.lowered.commit.populations}
     new, fixed = lower(catalogue, old.lowered.capacities | rooms), old.state.fixed
     known = {SEED.attr: fixed[SEED.attr], **_kept_populations(old, new), **_kept_memories(old, new, warn)}
@@ -227,4 +231,7 @@ def carried_over(old: Moment, catalogue: Catalogue, warn: bool = False) -> Momen
             and item.step == before.step
         ):
             known |= {column: fixed[column] for column in (tuning_name(item), ARMED)}
-    return completed(new, known, old.tick)
+    moment = completed(new, known, old.tick)
+    for field in catalogue.all(FieldDeclaration) if warn else ():
+        refuse_crowding(moment, field)
+    return moment

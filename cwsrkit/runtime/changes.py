@@ -30,7 +30,8 @@ from cwsrkit.runtime.moment import Moment, column_of, refuse_crowding
 
 
 class Change(NamedTuple):
-    """New values for a column: for all, or for the entities whose ids are `rows`. A pointer's values are ids too.
+    """New values for a column: for all, or for the entities whose ids are `rows`. A pointer's values are ids
+    too.
 
     Those that evolution makes have a `note` for its log.
     """
@@ -105,7 +106,8 @@ def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[s
         fixed = lowered.reader.layout(name.removesuffix(".parent"))
         if fixed.parent is not None and fixed.parent.labels is not None:
             raise ModelError(
-                f"no rule moves {fixed.name}, so they are laid out once. Declare one that sets {name}, even one that never fires."
+                f"no rule moves {fixed.name}, so they are laid out once. "
+                f"Declare one that sets {name}, even one that never fires."
             )
     target = lowered.reader.source(name)
     if isinstance(target, ParamDeclaration):
@@ -121,7 +123,8 @@ def requested_change(moment: Moment, name: Any, value: Any, selection: Mapping[s
         edges = lowered.catalogue.find(scale.name, ScaleDeclaration).network
         if edges and target.short_name in ENDS and target.name not in lowered.plain.updates:
             raise ModelError(
-                "no rule changes this network, so it is laid out once. Declare one that does, or a new network."
+                "no rule changes this network, so it is laid out once. "
+                "Declare one that does, or a new network."
             )
         rows = (
             scale.select(selection, state)

@@ -104,7 +104,10 @@ def _spatial(expr: Expr) -> str:
         and expr.attr.function in ("mean", "min", "max")
         and "empty" not in expr.attr.options
     ):
-        return f"`{expr}` has no neighbours there, or one has no value. Pass empty=, and where= to leave some out."
+        return (
+            f"`{expr}` has no neighbours there, or one has no value. "
+            "Pass empty=, and where= to leave some out."
+        )
     return f"`{expr}` reads a neighbour that has no usable value, or overflows. Leave it out with where=."
 
 
@@ -119,7 +122,10 @@ def culprit(
         if expr.op in ("around", "path", "shift"):
             return _spatial(expr)
         if expr.op == "aggregate" and expr.attr.function == "rank":
-            return f"`{expr}` leaves this entity out, or its value is missing. Put its where= in the condition too."
+            return (
+                f"`{expr}` leaves this entity out, or its value is missing. "
+                "Put its where= in the condition too."
+            )
         if expr.op == "aggregate":
             member = _bad_member(reader, state, expr, scale, row)
             if member is None:
@@ -143,13 +149,19 @@ def culprit(
                 pointer = as_pointer(args[0], reader.value(args[0], strength), target).at(scale)
                 place, is_absent = at_row([pointer.node, pointer.fault], state, row)
                 if is_absent and (target.alive is not TRUE or args[0].op == "value"):
-                    return f"`{expr}` reads one of {target.name} that is not there. Keep it in an optional pointer, or guard it."
+                    return (
+                        f"`{expr}` reads one of {target.name} that is not there. "
+                        "Keep it in an optional pointer, or guard it."
+                    )
                 operands = operands if is_absent else [place]
             if target is not None and 0 <= operands[0] < target.size:
                 expr, scale, row = expr.args[0], target, operands[0]
                 continue
         if not any(bad) and expr.op == "where" and (named := reader.value(expr, strength).kind.target):
-            return f"`{expr}` picks one of {named} that is not there. Keep it in an optional pointer, or guard it."
+            return (
+                f"`{expr}` picks one of {named} that is not there. "
+                "Keep it in an optional pointer, or guard it."
+            )
         if not any(bad):
             return _origin(reader, expr, state, operands, reader.value(expr, strength).kind is FLOAT)
         expr = args[bad.index(True)]

@@ -20,9 +20,16 @@ from cwsrkit.runtime.procedure_faults import procedure_error
 
 # What a check that has a value says if the value is there, and is wrong.
 _WRONG_VALUES = {
-    "amount": "would transfer {value} from {field}{where}, and an amount cannot be negative. Use ck.maximum({expr}, 0).",
-    "step": "would ramp {field} by steps of {value}{where}, and a step cannot be negative. Use ck.abs({expr}).",
-    "count": "would spawn {value} of {field}{where}, and a count cannot be negative. Use ck.maximum({expr}, 0).",
+    "amount": (
+        "would transfer {value} from {field}{where}, and an amount cannot be negative. "
+        "Use ck.maximum({expr}, 0)."
+    ),
+    "step": (
+        "would ramp {field} by steps of {value}{where}, and a step cannot be negative. Use ck.abs({expr})."
+    ),
+    "count": (
+        "would spawn {value} of {field}{where}, and a count cannot be negative. Use ck.maximum({expr}, 0)."
+    ),
     "delay": "would show after {value} ticks{where}, and the least is 1. Use ck.maximum({expr}, 1).",
 }
 
@@ -72,7 +79,10 @@ def _missing_value(moment: Moment, check: Check, row: int, where: str) -> str:
         )[0]
     ):
         (index,) = at_row([reader.value(check.expr, check.strength).at(check.scale).node], moment.state, row)
-        return f"would point {check.field}{where} to {index}, and {value.kind.target} has no such entity. Keep `{check.expr}` among its ids."
+        return (
+            f"would point {check.field}{where} to {index}, and {value.kind.target} has no such entity. "
+            f"Keep `{check.expr}` among its ids."
+        )
     outcomes = {"decide": "could not decide", "delay": "has no delay", "track": "has no value to remember"}
     outcome = (
         outcomes.get(check.problem)
@@ -84,7 +94,10 @@ def _missing_value(moment: Moment, check: Check, row: int, where: str) -> str:
 def _account(moment: Moment, check: Check, row: int) -> str:
     lowered, field, where = moment.lowered, check.field or "", describe_entity(_entity(moment, check, row))
     if check.problem == "invariant":
-        return f"would be broken{where}: `{check.expr}` would not hold after this tick. Ask world.why about the rules that write to it."
+        return (
+            f"would be broken{where}: `{check.expr}` would not hold after this tick. "
+            "Ask world.why about the rules that write to it."
+        )
     if check.problem == "hanging":
         target = lowered.reader.named(field).kind.target
         advice = (
@@ -102,8 +115,10 @@ def _account(moment: Moment, check: Check, row: int) -> str:
             [lowered.merges[field].unclamped, lowered.merges[field].new], moment.state, row
         )
         return (
-            f"made a transfer, and {field}{where} would then be clamped from {number_text(before)} to {number_text(after)}, "
-            f"which would mint or destroy some of it. Widen its range or max_step, or make its other changes transfers too."
+            f"made a transfer, and {field}{where} would then be clamped from {number_text(before)} to "
+            f"{number_text(after)}, "
+            "which would mint or destroy some of it. "
+            "Widen its range or max_step, or make its other changes transfers too."
         )
     if check.problem == "total":
         is_float = lowered.reader.named(field).kind is FLOAT
@@ -131,7 +146,10 @@ def failure(moment: Moment) -> TickError | None:
     check, row = found if found[0].cause else _blame_field(moment, *found)
     declared = lowered.catalogue.declarations.get(check.cause or "")
     cause = declared.title if declared else "a birth"
-    message = f"at {lowered.clock.describe(state.tick)}, {cause} {_account(moment, check, row)} The world is still at tick {state.tick}."
+    message = (
+        f"at {lowered.clock.describe(state.tick)}, {cause} {_account(moment, check, row)} The world is "
+        f"still at tick {state.tick}."
+    )
     return TickError(message, state.tick, check.cause, check.field, _entity(moment, check, row))
 
 
@@ -139,5 +157,8 @@ def refuse_broken_start(moment: Moment) -> None:
     found = _first_broken(moment, moment.lowered.invariants) if moment.lowered.invariants else None
     if found is not None:
         check, entity = found[0], found[0].scale.entity(found[1], moment.state)
-        message = f"invariant {check.cause!r} is broken from the start{describe_entity(entity)}: `{check.expr}` does not hold. Change it, or the first values."
+        message = (
+            f"invariant {check.cause!r} is broken from the start{describe_entity(entity)}: "
+            f"`{check.expr}` does not hold. Change it, or the first values."
+        )
         raise TickError(message, moment.tick, check.cause, entity=entity)

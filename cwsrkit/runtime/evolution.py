@@ -140,7 +140,9 @@ class Evolution:
         return changes
 
     def _shadow(self, timeline: Timeline, subject: _Subject, settings: list[Change]) -> float:
-        """The mean objective of the last window, had these settings held throughout. Infinite if a tick fails."""
+        """The mean objective of the last window, had these settings held throughout. Infinite if a tick
+        fails.
+        """
         tick = subject.moment.tick
         start = tick - subject.evolution.window
         known = self._starts.get(start)
@@ -188,7 +190,10 @@ class Evolution:
         new = min(tried, key=lambda value: math.inf if math.isnan(tried[value]) else tried[value])
         applied = tried[new] < _scaled(present, evolution.accept)
         verdict = "gives" if applied else "is not enough: it gives"
-        reason = f"a step {'up' if new > subject.value else 'down'} {verdict} {tried[new]:.6g} against {present:.6g}"
+        reason = (
+            f"a step {'up' if new > subject.value else 'down'} {verdict} {tried[new]:.6g} against "
+            f"{present:.6g}"
+        )
         note = {
             "old": subject.value,
             "new": new,

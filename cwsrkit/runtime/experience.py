@@ -60,7 +60,8 @@ def _checked(entry: Any, tick: int) -> dict[str, float]:
 
     if entry.get("strategy") not in STRATEGIES:
         raise ModelError(
-            f"experience {entry['name']!r} has no known strategy. {suggest(entry.get('strategy'), STRATEGIES)}"
+            f"experience {entry['name']!r} has no known strategy. "
+            f"{suggest(entry.get('strategy'), STRATEGIES)}"
         )
     numbers = {
         "effectiveness": number("effectiveness", 1),
@@ -71,7 +72,9 @@ def _checked(entry: Any, tick: int) -> dict[str, float]:
 
 
 def from_json(text: Any, moment: Moment) -> dict[str, list[Change]]:
-    """The changes that enter each experience which names one of this model's watches. Its text is not read."""
+    """The changes that enter each experience which names one of this model's watches. Its text is not
+    read.
+    """
     try:
         entries = json.loads(text) if len(text) <= _LONGEST_TEXT else None
     except (TypeError, ValueError, RecursionError):
@@ -80,7 +83,8 @@ def from_json(text: Any, moment: Moment) -> dict[str, list[Change]]:
         isinstance(e, dict) and isinstance(e.get("name"), str) for e in entries
     ):
         raise ModelError(
-            "this is not an experience library of at most 10 MB. Give the text that export_experience() returned."
+            "this is not an experience library of at most 10 MB. "
+            "Give the text that export_experience() returned."
         )
     watches = moment.lowered.deviations
     known = {entry["name"]: _checked(entry, moment.tick) for entry in entries if entry["name"] in watches}

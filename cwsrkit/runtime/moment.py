@@ -100,7 +100,8 @@ def _first_column(lowered: Lowered, field: FieldDeclaration, state: State) -> Ar
                 and not np.array_equal(scale.present(state), scale.present(None))
             ):
                 raise ModelError(
-                    f"its data is for the first of {scale.name}, which have since changed. Start it from a number or an expression."
+                    f"its data is for the first of {scale.name}, which have since changed. "
+                    "Start it from a number or an expression."
                 )
         return column_of(values if values.size else _spare_value(field), scale.size)
     column, missing = _first_values(lowered, field)(state)
@@ -131,13 +132,16 @@ def refuse_crowding(moment: Moment, field: FieldDeclaration) -> None:
         if (free < 0).any():
             where = describe_entity(reader.layout(field.kind.target).entity(int(free.argmin()), moment.state))
             raise ModelError(
-                f"{field.title} would be {-free.min()} over its capacity{where}. Spread them out, or raise capacity=."
+                f"{field.title} would be {-free.min()} over its capacity{where}. "
+                "Spread them out, or raise capacity=."
             )
 
 
 @functools.lru_cache(16)
 def _blank(lowered: Lowered) -> tuple[dict[str, Array], list[FieldDeclaration]]:
-    """The columns that are the same in every new world, and the fields in an order in which they can be made."""
+    """The columns that are the same in every new world, and the fields in an order in which they can
+    be made.
+    """
     catalogue = lowered.catalogue
     columns = {item.name: column_of(item.value, item.value.size) for item in catalogue.all(ParamDeclaration)}
     for name, memory in lowered.memories.items():
@@ -214,7 +218,8 @@ def grown(
             room > _SMALL_ROWS and room * (row_bytes * _COPIES + _WORKING_BYTES) > free_bytes()
         ):
             raise TickError(
-                f"at {lowered.clock.describe(state.tick)}, {need.owner} would grow to {rows:,} rows, and there is no "
+                f"at {lowered.clock.describe(state.tick)}, {need.owner} would grow to {rows:,} rows, and "
+                "there is no "
                 f"memory for that. Limit what makes it grow. The world is still at tick {state.tick}.",
                 state.tick,
             )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cwsrkit.errors import ModelError
+from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.graph import FALSE, Node, gather, select, spread
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT, Kind
@@ -26,6 +26,7 @@ from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import Probes, Segment, recorded_bytes
 
 MICRO_RECORD_BYTES = 16_000_000
+_SPARE_ROOM = 32
 # Copying an empty Dataset is ten times faster than making one.
 _NO_DATA = xr.Dataset()
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
@@ -53,7 +54,9 @@ def shown(reader: Reader, kind: Kind, values: Array, missing: Array | None = Non
 def labelled_columns(
     reader: Reader, ids: Array | None, kinds: Sequence[Kind], probed: Sequence[Sequence[Array]]
 ) -> tuple[Array | None, list[Array]]:
-    """What probes found, as users know it. With `ids`, it has a column for each entity that was ever there."""
+    """What probes found, as users know it. With `ids`, it has a column for each entity that was ever
+    there.
+    """
     if ids is None:
         return None, [shown(reader, kind, *found) for kind, found in zip(kinds, probed, strict=True)]
     # A spare row must not turn a whole column into floats, so it takes the place of a row that is in use.
@@ -66,7 +69,9 @@ def labelled_columns(
 
 
 def field_probes(lowered: Lowered, names: Iterable[str]) -> dict[tuple[str, int], Node]:
-    """Of those fields that this model has. A scale whose entities come and go has their ids under its own name."""
+    """Of those fields that this model has. A scale whose entities come and go has their ids under its own
+    name.
+    """
     reader, probes = lowered.reader, dict[tuple[str, int], Node]()
     for name in names:
         if name in lowered.quantities:
@@ -88,13 +93,21 @@ def _micro_fields(lowered: Lowered) -> list[str]:
 
 
 def chosen_fields(lowered: Lowered, record: Any, ticks: range, is_streamed: bool = False) -> Probes:
-    """What a run records. A scale stands for its fields. What a stream has begun, it keeps as populations grow."""
+    """What a run records. A scale stands for its fields. What a stream has begun, it keeps as populations
+    grow.
+    """
     quantities, decided = lowered.quantities, dict[Any, bool]()
     if record is None:
 
         def everything(now: Lowered) -> Mapping[Any, Node]:
             micro = _micro_fields(now)
-            fits = recorded_bytes(field_probes(now, micro).values(), ticks) <= MICRO_RECORD_BYTES
+            # Spare rows must not decide what users get, so a population is judged later, by those who lived.
+            nodes = set(field_probes(now, micro).values())
+            size = sum(
+                recorded_bytes([node], ticks) // (_SPARE_ROOM if node.domain in now.turning else 1)
+                for node in nodes
+            )
+            fits = size <= MICRO_RECORD_BYTES
             fits = decided.setdefault(now.catalogue, fits) if is_streamed else fits
             return field_probes(now, [name for name in now.quantities if fits or name not in micro])
 
@@ -190,47 +203,56 @@ def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
     return _tree(_datasets(moment.lowered, values, moment.tick), attrs)
 
 
+def _left_out(segments: Sequence[Segment], is_streamed: bool) -> list[str]:
+    """By default, micro fields are shown whole or not at all."""
+    found = [
+        (name, (name, 0) in segment.values) for segment in segments for name in _micro_fields(segment.lowered)
+    ]
+    micro = list(dict(found))
+    is_large = not is_streamed and _padded_bytes(segments, micro) > MICRO_RECORD_BYTES
+    return micro if is_large or not all(is_recorded for _, is_recorded in found) else []
+
+
 def record_tree(
     segments: Sequence[Segment], attrs: Mapping[str, Any], is_default: bool, is_streamed: bool = False
 ) -> xr.DataTree:
-    """One Dataset for each scale that has something to show. By default, micro fields are shown whole or not at all."""
+    """One Dataset for each scale that has something to show."""
     if not is_default and not any(segment.values for segment in segments):
         return _tree({}, attrs)
-    micro = dict.fromkeys(
-        name for segment in segments for name in _micro_fields(segment.lowered) if is_default
-    )
-    is_cut = (
-        any(
-            (name, 0) not in segment.values for segment in segments for name in _micro_fields(segment.lowered)
-        )
-        if micro
-        else False
-    )
-    is_large = not is_streamed and _padded_bytes(segments, micro) > MICRO_RECORD_BYTES
-    left_out = list(micro) if is_cut or is_large else []
-    segments = [
-        segment._replace(
-            values={key: found for key, found in segment.values.items() if key[0] not in left_out}
-        )
-        for segment in segments
-    ]
-    refusal = (
-        gates.memory(needed, gates.free_memory())
-        if (
-            needed := _padded_bytes(
-                segments, {key[0] for segment in segments for key in segment.values if "." in key[0]}
-            )
-        )
-        > MICRO_RECORD_BYTES
-        else None
-    )
-    if refusal:
-        raise ModelError(
-            f"the run is done, but a record with every entity that ever lived is refused by the {refusal}. Ask world.history for fewer ticks."
-        )
-    if left_out:
+    if is_default and (left_out := _left_out(segments, is_streamed)):
         note = f"Large micro fields were not recorded. Get them with world.history({left_out[0]!r})."
-        attrs = {**attrs, "left_out": list(left_out), "note": note}
+        attrs = {**attrs, "left_out": left_out, "note": note}
+        kept = [
+            {key: found for key, found in segment.values.items() if key[0] not in left_out}
+            for segment in segments
+        ]
+        segments = [segment._replace(values=values) for segment, values in zip(segments, kept, strict=True)]
+    needed = _padded_bytes(
+        segments, {name for segment in segments for name, _ in segment.values if "." in name}
+    )
+    if needed > MICRO_RECORD_BYTES and (refusal := gates.memory(needed, gates.free_memory())):
+        raise ModelError(
+            f"the run is done, but a record with every entity that ever lived is refused by the {refusal}. "
+            f"Ask world.history for fewer ticks."
+        )
     parts = [_datasets(segment.lowered, segment.values, segment.ticks) for segment in segments]
     scales = dict.fromkeys(name for part in parts for name in part)
     return _tree({name: joined([part[name] for part in parts if name in part]) for name in scales}, attrs)
+
+
+def to_frame(results: xr.DataTree, scale: Any) -> pd.DataFrame:
+    """One scale of a run's results, or of a state, as a tidy table: a row for each tick and entity that was
+    there.
+    """
+    name = getattr(scale, "name", scale)
+    if not isinstance(results, xr.DataTree):
+        raise ModelError("ck.to_frame takes what world.run returned, or world.state, and then a scale.")
+    if name not in results.children:
+        raise ModelError(f"the results have no scale {name!r}. {suggest(name, results.children)}")
+    data = results.children[name].to_dataset()
+    frame = (data if data.dims else data.expand_dims("tick")).to_dataframe().reset_index()
+    is_entity = set(data.dims) - {"tick"}
+    frame = frame.dropna(how="all", subset=list(data.data_vars)) if is_entity else frame
+    return frame[
+        [*sorted(data.coords, key=lambda name: (name != "tick", name != "time")), *data.data_vars]
+    ].reset_index(drop=True)

@@ -95,7 +95,8 @@ class _Until:
                 value = truth(self._condition, lowered.asked(self._condition))
                 if value.scale is not None and value.scale.size > 1:
                     raise ModelError(
-                        f"`{self._condition}` has a value for each of {value.scale.name}, and one is needed for "
+                        f"`{self._condition}` has a value for each of {value.scale.name}, and one is needed "
+                        "for "
                         f"the whole world. Count them, as in ck.count({self._condition}) > 0."
                     )
             self._values[lowered] = value
@@ -111,7 +112,10 @@ class _Until:
             reader = lowered.reader.fork()
             reader.free_value("(asked)", self._condition)
             cause = culprit(reader, state, self._condition, value.scale or WHOLE, 0)
-            message = f"at tick {state.tick}, until= could not decide:\n{cause} The world is still at tick {state.tick}."
+            message = (
+                f"at tick {state.tick}, until= could not decide:\n{cause} The world is still at tick "
+                f"{state.tick}."
+            )
             raise TickError(message, state.tick)
         return bool(holds)
 

@@ -221,7 +221,9 @@ class Timeline:
         return other
 
     def fork(self, tick: int, keep: Callable[[Change | Update], bool], tuner: Tuner) -> Timeline:
-        """An independent timeline at `tick`. Evolution will decide afresh; of other later changes, some are kept."""
+        """An independent timeline at `tick`. Evolution will decide afresh; of other later changes, some are
+        kept.
+        """
         other = self.replay_to(tick)
         self.release(other)
         other.changes = [

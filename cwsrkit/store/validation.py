@@ -32,7 +32,7 @@ from cwsrkit.model.networks import ENDS
 from cwsrkit.model.sources import parameter_column, range_bounds
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.runtime.carrying import _adapted
+from cwsrkit.runtime.carrying import adapted
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.moment import ARMED, Moment, Tuning, tuning_name
 from cwsrkit.runtime.running import MOST_TICKS
@@ -237,7 +237,7 @@ def check_timeline(
         require(is_count(tick, previous, MOST_TICKS), "its changes are out of order")
         previous = tick
         if isinstance(change, Update):
-            catalogue, forms = _adapted(change.catalogue, catalogue), {}
+            catalogue, forms = adapted(change.catalogue, catalogue), {}
         else:
             forms = forms or column_forms(lowering(catalogue))
             _check_change(tick, change, lowering(catalogue), forms)

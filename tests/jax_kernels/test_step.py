@@ -48,7 +48,8 @@ x = m.micro("cells", 3).field("x", 0.1)
 m.always("grow", x.add(0.2))
 world = ck.World(m, route=ck.Router("jax", devices=jax.devices()[1:]))
 world.run(1)
-print(world._timeline.state.moving.arrays["cells.x"].device.id, float(world.state["cells"]["x"][0]), jax.numpy.ones(1).dtype)
+device = world._timeline.state.moving.arrays["cells.x"].device
+print(device.id, float(world.state["cells"]["x"][0]), jax.numpy.ones(1).dtype)
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["1", str(0.1 + 0.2), "float32"]

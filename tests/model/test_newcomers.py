@@ -101,3 +101,29 @@ def test_appending_to_an_outside_list_in_a_procedure_is_explained():
         @m.procedure(scale)
         def note(me):
             seen.append(me.x)
+
+
+def test_a_tidy_table_has_a_row_for_each_entity_at_each_tick_that_it_was_there():
+    m, scale, x = people(dt="1D", start="2024-01-01")
+    m.when("die", x > 5, scale.remove())
+    world = ck.World(m)
+    frame = ck.to_frame(world.run(1), scale)
+    assert list(frame.columns) == ["tick", "time", "people", "x"]
+    assert frame[["tick", "people", "x"]].values.tolist() == [
+        [0, 0, 1],
+        [0, 1, 2],
+        [0, 2, 6],
+        [1, 0, 1],
+        [1, 1, 2],
+    ]
+    assert ck.to_frame(world.state, "people")["x"].tolist() == [1, 2]
+
+
+def test_an_update_that_leaves_a_place_over_its_capacity_is_refused():
+    m, scale, _ = people()
+    rooms = m.meso("rooms", 2)
+    scale.ref("room", rooms, [0, 0, 1], capacity=2)
+    world = ck.World(m)
+    scale.ref("room", rooms, capacity=1, optional=True)
+    with pytest.raises(ck.ModelError, match="1 over its capacity at rooms=0"):
+        world.update(m)
