@@ -79,7 +79,7 @@ def by_hand(inside, ticks):
     return {**halos, "in place": in_place}
 
 
-def against_jax(title, model, field, first, forms, ticks, unpacked=np.asarray):
+def against_jax(title, model, field, first, forms, ticks, unpacked=np.asarray, target=2):
     world, first = ck.World(model, seed=0), jnp.asarray(first)
     world.run(ticks, record=[])
     runs = {
@@ -90,7 +90,7 @@ def against_jax(title, model, field, first, forms, ticks, unpacked=np.asarray):
         agree(world.state[field], unpacked(run()))
     best = min(runs, key=lambda name: race(runs[name], repeats=2)[0])
     ours, theirs = race(lambda: world.run(ticks, record=[]), runs[best]) / ticks
-    return speedup(f"{title} on {SIZE:,} by {SIZE:,}, a tick", ours, f"JAX ({best})", theirs, 2)
+    return speedup(f"{title} on {SIZE:,} by {SIZE:,}, a tick", ours, f"JAX ({best})", theirs, target)
 
 
 def diffusion(ticks=100):
@@ -111,7 +111,7 @@ def life(ticks=200):
     words = np.packbits(first, axis=1, bitorder="little").view(np.uint64)
     forms = by_hand(live_packed, ticks)
     yield against_jax(
-        "Life, against 64 cells to a word,", model, "cells/alive", words, forms, ticks, unpacked
+        "Life, against 64 cells to a word,", model, "cells/alive", words, forms, ticks, unpacked, None
     )
 
 

@@ -8,6 +8,8 @@ from cwsrkit.runtime.moment import Moment
 
 # Seconds of work between checkpoints, until the budget thins them. It bounds the wait for a past tick.
 _SPACING_S = 0.15
+# A state that is kept must be replaced by fresh pages, which is slow. This holds that to about a tenth.
+_SECONDS_FOR_EACH_BYTE = 1e-8
 _OVERHEAD_BYTES = 4096
 _FEWEST = 3
 
@@ -26,10 +28,11 @@ class Checkpoints:
     def offer(self, moment: Moment, seconds: float) -> None:
         """`seconds` is the work that it took to reach this state from the last one offered."""
         self._since_s += seconds
-        if self._since_s < self._spacing_s:
+        size = moment.lowered.plain.size.written_bytes
+        if self._since_s < max(self._spacing_s, size * _SECONDS_FOR_EACH_BYTE):
             return
         moments = self.moments
-        room = 1 + self.budget // (moment.lowered.plain.size.written_bytes + _OVERHEAD_BYTES)
+        room = 1 + self.budget // (size + _OVERHEAD_BYTES)
         while len(moments) >= max(room, _FEWEST):
             moments, self._spacing_s = moments[::2], self._spacing_s * 2
         self.moments, self._since_s = [*moments, moment], 0.0
