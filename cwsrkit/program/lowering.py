@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.graph import FALSE, Node, ordered, spread
@@ -41,6 +42,8 @@ from cwsrkit.program.program import Program
 from cwsrkit.program.state_engine import Draft, Merge
 from cwsrkit.program.trade_engine import Market
 
+T = TypeVar("T")
+
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
 _MODEST_ROWS, _MODEST_GROWTH = 1 << 16, 16
@@ -51,6 +54,7 @@ class Lowered:
 
     def __init__(self, catalogue: Catalogue, capacities: Mapping[str, int]) -> None:
         self.catalogue, self.capacities = catalogue, dict(capacities)
+        self.kept: dict[tuple[Hashable, ...], Any] = {}
         self.reader = reader = Reader(catalogue, capacities)
         readings = [check(reader, declaration) for declaration in catalogue.declarations.values()]
         self.rules = {item.name: item for item in readings if isinstance(item, Rule)}
@@ -250,6 +254,19 @@ class Lowered:
             else:
                 used.update(declaration.uses())
         return {item.name for item in self.catalogue.all(ParamDeclaration)} & self.read_at_first - used
+
+
+def kept_with_lowering(function: Callable[..., T]) -> Callable[..., T]:
+    """Caches a function whose first argument is a lowering, without keeping an edited model's data alive."""
+
+    @functools.wraps(function)
+    def cached(lowered: Lowered, *args: Hashable) -> T:
+        key = function, *args
+        if key not in lowered.kept:
+            lowered.kept[key] = function(lowered, *args)
+        return lowered.kept[key]
+
+    return cached
 
 
 @functools.lru_cache(_MODELS_KEPT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -17,7 +16,7 @@ from cwsrkit.fields.reach import Reach
 from cwsrkit.model.declarations import EvolveDeclaration, ParamDeclaration
 from cwsrkit.model.deviations import ALARM_AFTER, PROTECT
 from cwsrkit.numpy_kernels.evaluation import evaluate
-from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.lowering import Lowered, kept_with_lowering
 from cwsrkit.runtime.changes import Change, Update
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.moment import ARMED, Moment, Tuning, tuning_name
@@ -32,7 +31,7 @@ def _scaled(objective: float, factor: float) -> float:
     return objective + (factor - 1) * abs(objective) if math.isfinite(objective) else objective
 
 
-@functools.lru_cache(16)
+@kept_with_lowering
 def _objective(lowered: Lowered, evolution: EvolveDeclaration) -> dict[str, Node]:
     """Its total and count over the entities at which it has a value."""
     value = lowered.reader.value(evolution.objective)
@@ -44,7 +43,7 @@ def _objective(lowered: Lowered, evolution: EvolveDeclaration) -> dict[str, Node
     }
 
 
-@functools.lru_cache(16)
+@kept_with_lowering
 def _signs(lowered: Lowered) -> tuple[Node, Node]:
     """Where an alarm has something to roll back, and where evolution is paused."""
     deviations = lowered.deviations.values()

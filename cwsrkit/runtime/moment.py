@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -29,7 +28,7 @@ from cwsrkit.model.memory import Need, memory_name
 from cwsrkit.model.sources import clamped
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.failures import unusable
-from cwsrkit.program.lowering import Lowered, lower
+from cwsrkit.program.lowering import Lowered, kept_with_lowering, lower
 from cwsrkit.program.program import State
 from cwsrkit.route.gates import free_memory
 from cwsrkit.runtime.culprits import culprit
@@ -77,7 +76,7 @@ def _spare_value(field: FieldDeclaration) -> Array:
     return np.array(np.clip(0, *field.range) if field.range != NO_RANGE else 0, field.kind.dtype)
 
 
-@functools.lru_cache(256)
+@kept_with_lowering
 def _first_values(lowered: Lowered, field: FieldDeclaration) -> Repeated:
     scale, value = lowered.reader.layout(field.scale), first_value(lowered.reader, field)
     missing = unusable(value) | (value.node < 0 if field.kind.target and not field.optional else FALSE)
@@ -137,7 +136,7 @@ def refuse_crowding(moment: Moment, field: FieldDeclaration) -> None:
             )
 
 
-@functools.lru_cache(16)
+@kept_with_lowering
 def _blank(lowered: Lowered) -> tuple[dict[str, Array], list[FieldDeclaration]]:
     """The columns that are the same in every new world, and the fields in an order in which they can
     be made.

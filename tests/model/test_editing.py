@@ -1,3 +1,7 @@
+import gc
+import weakref
+
+import numpy as np
 import pytest
 
 import cwsrkit as ck
@@ -103,3 +107,16 @@ def test_a_draw_is_named_by_declaration_order_whatever_was_edited_last():
         return m
 
     assert after(model(True), 2, "cells.x") == after(model(False), 2, "cells.x")
+
+
+def test_the_data_of_a_replaced_field_is_let_go_after_a_few_edits():
+    m = ck.Model()
+    cells = m.micro("cells", 100)
+    cells.field("noise", ck.uniform())
+    first = []
+    for value in range(12):
+        cells.field("data", np.full(100, value))
+        first.append(weakref.ref(m.snapshot().declarations["cells.data"].first))
+        ck.World(m, seed=0).step()
+    gc.collect()
+    assert [reference() is None for reference in first[:6]] == [True] * 6
