@@ -2,6 +2,9 @@
 
 from cwsrkit import models
 from cwsrkit.errors import Error, ModelError, RouteError, StoreError, TickError
+from cwsrkit.experiment.calibration import calibrate
+from cwsrkit.experiment.sensitivities import sensitivity
+from cwsrkit.experiment.sweeps import sweep
 from cwsrkit.fields.grid import Grid
 from cwsrkit.model.chance import (
     binomial,
@@ -55,7 +58,10 @@ from cwsrkit.model.spaces import own
 from cwsrkit.model.verbs import cancel, emit, experience, happened, transfer
 from cwsrkit.route.router import Router
 from cwsrkit.runtime.results import to_frame
+from cwsrkit.script.magic import load_ipython_extension
+from cwsrkit.script.reading import parse, read
 from cwsrkit.store.records import open_records
+from cwsrkit.tables.reading import read_table
 from cwsrkit.world import World, compare, load
 
 __version__ = "0.1.0"
@@ -74,6 +80,7 @@ __all__ = [
     "argmax",
     "argmin",
     "binomial",
+    "calibrate",
     "cancel",
     "ceil",
     "chance",
@@ -98,6 +105,7 @@ __all__ = [
     "interp",
     "isnan",
     "load",
+    "load_ipython_extension",
     "log",
     "max",
     "maximum",
@@ -109,13 +117,18 @@ __all__ = [
     "normal",
     "open_records",
     "own",
+    "parse",
     "poisson",
     "rank",
+    "read",
+    "read_table",
     "round",
+    "sensitivity",
     "sin",
     "sqrt",
     "strength",
     "sum",
+    "sweep",
     "tanh",
     "tick",
     "time",

@@ -403,5 +403,11 @@ class Model(Shown):
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._catalogue.declarations))
 
+    def to_ws(self) -> str:
+        """The model as WorldScript, which `ck.parse` and `ck.read` turn back into the same model."""
+        from cwsrkit.script.writing import to_ws
+
+        return to_ws(self)
+
     def page(self) -> Page:
         return overview.of_model(self._catalogue)

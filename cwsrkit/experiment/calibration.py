@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def calibrate(*args: Any) -> Any:
+    raise NotImplementedError

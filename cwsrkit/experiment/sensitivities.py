@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def sensitivity(*args: Any) -> Any:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def sweep(*args: Any) -> Any:
+    raise NotImplementedError
