@@ -2,6 +2,6 @@
 
 import pytest
 
-ROUTES = ["numpy", "simd", "threads", "jax"]
+ROUTES = ["numpy", "simd", "threads", "active", "jax"]
 
 on_every_route = pytest.mark.parametrize("route", ROUTES)

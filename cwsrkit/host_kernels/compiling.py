@@ -33,18 +33,35 @@ def _compiled_view(table: Any, place: Any, dtype: Any) -> Any:
 @functools.cache
 def _with_helpers(function: Callable[..., Any]) -> None:
     for name in function.__code__.co_names:
-        helper = function.__globals__.get(name)
-        if inspect.isfunction(helper) and helper is not view:
-            _register(helper)
+        called = function.__globals__.get(name)
+        if inspect.isfunction(called) and called is not view:
+            _register(called)
 
 
 @functools.cache
-def _register(helper: Callable[..., Any]) -> None:
-    register_jitable(forceinline=True, **OPTIONS)(helper)
-    _with_helpers(helper)
+def _register(called: Callable[..., Any]) -> None:
+    register_jitable(forceinline=True, **OPTIONS)(called)
+    _with_helpers(called)
+
+
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Numba refuses to cache when it finds no folder that it can write to."""
+    try:
+        return compiler(cache=True, **OPTIONS)(function)
+    except RuntimeError:
+        return compiler(**OPTIONS)(function)
+
+
+# A helper is compiled as part of its caller, and cached with it.
+helper = register_jitable(_nrt=False, **OPTIONS)
+
+
+def cached_jit(function: Callable[..., Any]) -> Any:
+    """For a function that allocates nothing. It runs without the GIL."""
+    return _cached(functools.partial(numba.njit, nogil=True, _nrt=False), function)
 
 
 @functools.cache
 def compiled(function: Callable[[Any], None]) -> Any:
     _with_helpers(function)
-    return numba.cfunc(types.void(types.CPointer(types.int64)), cache=True, **OPTIONS)(function)
+    return _cached(functools.partial(numba.cfunc, types.void(types.CPointer(types.int64))), function)

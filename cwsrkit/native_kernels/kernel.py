@@ -3,46 +3,32 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cwsrkit.expr.graph import TICK, Node
 from cwsrkit.expr.subnormals import FlushToZero
-from cwsrkit.expr.types import INT, Array, Domain
-from cwsrkit.native_kernels.compiler import compiled, host
+from cwsrkit.expr.types import INT, Array
+from cwsrkit.native_kernels.compiler import host
 from cwsrkit.native_kernels.driver import HEADER, WORDS, WORDS_PER_WORKER
 from cwsrkit.native_kernels.helpers import HELPERS
+from cwsrkit.native_kernels.linker import Linker
 from cwsrkit.native_kernels.loops import loops_of
 from cwsrkit.native_kernels.memory import (
     LINE,
-    LOCAL,
-    RINGS,
-    SCRATCH,
-    SOURCE,
-    TARGET,
-    Arrangement,
     Slab,
     SlabColumns,
     StateLayout,
     aligned,
 )
-from cwsrkit.native_kernels.pieces import Address, Piece, Places, coast, pieces_of
+from cwsrkit.native_kernels.pieces import coast, pieces_of
 from cwsrkit.native_kernels.tiles import STEPS, Tiling, tiling
 from cwsrkit.native_kernels.wavefront import is_local, wavefront
 from cwsrkit.program.program import Program, Records, State, nbytes
 
 _HEADER = struct.Struct(f"{len(HEADER)}q")
-
-
-def _words(piece: Piece, slot_bytes: int) -> list[int]:
-    return [
-        operand if isinstance(operand, int) else operand[1] * (slot_bytes if operand[0] == SCRATCH else 1)
-        for operand in piece.operands
-    ]
 
 
 class Schedule(NamedTuple):
@@ -54,34 +40,25 @@ class Schedule(NamedTuple):
     ticks: int
 
 
-class Linked:
+class Linked(Linker):
     """The part of a kernel that never changes, which all worlds of a model share."""
 
     def __init__(self, program: Program) -> None:
-        layout = StateLayout(program.updates)
-        self._state, self._rings = layout.columns, layout.rings
-        self.local = Arrangement()
-        self.constants: dict[Any, Array] = {}
-        # The driver writes the tick at the start of the local block.
-        self._of_node(TICK)
-        places = Places(
-            self._of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges, self._of_output
-        )
+        super().__init__(program)
         loops = loops_of(program)
         coasts = [coast(loop) for loop in loops]
         written = [
-            [pieces_of(loop, places, inland) for inland in (False, True)[: 1 + (rim is not None)]]
+            [pieces_of(loop, self.places, inland) for inland in (False, True)[: 1 + (rim is not None)]]
             for loop, rim in zip(loops, coasts, strict=True)
         ]
-        self._code = compiled(piece.shape for forms in written for pieces, _ in forms for piece in pieces)
-        self._tables: list[Array] = []
+        self.compile(piece for forms in written for pieces, _ in forms for piece in pieces)
         self.scratch_bytes, cuts = LINE, []
         for loop, rim, forms in zip(loops, coasts, written, strict=True):
             cut = tiling(loop, *forms[-1])
-            cut.tiles[:, STEPS] = self._steps(forms[0][0], cut.slot_bytes)
+            cut.tiles[:, STEPS] = self.steps(forms[0][0], cut.slot_bytes)
             if rim is not None:
                 inland = (cut.tiles[:, 0] >= rim) & (cut.tiles[:, 1] <= loop.domain.size - rim)
-                cut.tiles[inland, STEPS] = self._steps(forms[1][0], cut.slot_bytes)
+                cut.tiles[inland, STEPS] = self.steps(forms[1][0], cut.slot_bytes)
             self.scratch_bytes = max(
                 self.scratch_bytes, (max(slots for _, slots in forms) * cut.slot_bytes // LINE + 2) * LINE
             )
@@ -90,50 +67,13 @@ class Linked:
         front = wavefront(program, cuts[-1]) if is_local(program, loops) else None
         self.deep = front and self._schedule([*cuts[:-1], *front.passes], front.depth)
         self.records = np.array(
-            [(*self._of_node(node), nbytes(node), 0) for node in program.probes], INT
+            [(*self.of_node(node), nbytes(node), 0) for node in program.probes], INT
         ).reshape(-1, 4)
         self.fixed = program.fixed_columns
 
-    def _steps(self, pieces: list[Piece], slot_bytes: int) -> tuple[int, int]:
-        operands = [_words(piece, slot_bytes) for piece in pieces]
-        first = self._keep([word for words in operands for word in words])
-        addresses = itertools.accumulate((8 * len(words) for words in operands), initial=first)
-        steps = [
-            (self._code[piece.shape].address, address)
-            for piece, address in zip(pieces, addresses, strict=False)
-        ]
-        return self._keep(steps), len(steps)
-
     def _schedule(self, cuts: list[Tiling], ticks: int) -> Schedule:
-        passes = [(self._keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks) for cut in cuts]
-        return Schedule(self._keep(passes), len(passes), max((cut.chunks for cut in cuts), default=1), ticks)
-
-    def _keep(self, words: Any) -> int:
-        self._tables.append(np.ascontiguousarray(words, INT))
-        return self._tables[-1].ctypes.data
-
-    def _of_node(self, node: Node) -> Address:
-        if node.op == "column" and node.attr in self._state.places:
-            return SOURCE, self._state.places[node.attr][0]
-        if node.op == "ring":
-            return RINGS, self._rings.places[node.attr.name][0]
-        if node.op == "part":
-            return self._of_output(node.args[0], node.attr)
-        if node.op == "scatter":
-            # Even a single total needs the padding, where dropped rows land.
-            return LOCAL, self.local.place(node, node.dtype, Domain("padded", node.domain.size))
-        if node.op in ("table", "const", "literal"):
-            self.constants[node] = node.attr.values if node.op == "table" else node.attr
-        return LOCAL, self.local.place(node, node.dtype, node.domain)
-
-    def _of_output(self, stage: Node, place: int) -> Address:
-        output = stage.attr.outputs[place]
-        return LOCAL, self.local.place((stage, place), output.dtype, output.domain)
-
-    def _of_edges(self, reduction: Node) -> Address:
-        blocks = reduction.attr[1]
-        self.constants[blocks] = blocks.edges
-        return LOCAL, self.local.place(blocks, INT, Domain("edges", len(blocks.edges)))
+        passes = [(self.keep(cut.tiles), len(cut.tiles), cut.chunk, cut.chunks) for cut in cuts]
+        return Schedule(self.keep(passes), len(passes), max((cut.chunks for cut in cuts), default=1), ticks)
 
 
 class Workspace:
@@ -141,9 +81,7 @@ class Workspace:
 
     def __init__(self, linked: Linked, layout: StateLayout, workers: int) -> None:
         self._linked, self._layout = linked, layout
-        self._local, self._scratch = aligned(linked.local.size), aligned(workers * linked.scratch_bytes)
-        for key, values in linked.constants.items():
-            linked.local.view(self._local, key)[...] = values
+        self._local, self._scratch = linked.local_block(), aligned(workers * linked.scratch_bytes)
         self._records = linked.records.copy()
         self._addresses = self._local.ctypes.data, self._scratch.ctypes.data, self._records.ctypes.data
         self._fixed: Mapping[str, Array] = {}

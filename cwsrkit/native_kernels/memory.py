@@ -60,7 +60,8 @@ class Arrangement:
 
 
 def aligned(size: int) -> Array:
-    memory = np.zeros(size + LINE, np.uint8)
+    """Whole cache lines lie under it."""
+    memory = np.zeros(size + 2 * LINE, np.uint8)
     start = -memory.ctypes.data % LINE
     return memory[start : start + size]
 
@@ -80,8 +81,13 @@ class Slab:
         self.address = self._block[1]
 
     @property
+    def memory(self) -> Array:
+        """It does not keep the slab from being recycled."""
+        return self._block[0]
+
+    @property
     def __array_interface__(self) -> dict[str, Any]:
-        return self._block[0].__array_interface__
+        return self.memory.__array_interface__
 
     def __del__(self) -> None:
         if len(self._spare) < _SPARE_SLABS and hasattr(self, "_block"):

@@ -353,3 +353,10 @@ def pieces_of(loop: Loop, places: Places, inland: bool = False) -> tuple[list[Pi
         writer.stage(node)
     writer.copy_the_rest()
     return writer.pieces, writer.slots
+
+
+def reduction_of(node: Node, places: Places) -> list[Piece]:
+    """For members that are already in memory."""
+    writer = _Writer(Loop(node.args[0].domain), places, Counter(), False)
+    writer.write([node])
+    return writer.pieces

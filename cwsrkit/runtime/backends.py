@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cwsrkit.active_kernels.backend import ActiveBackend
 from cwsrkit.errors import RouteError
 from cwsrkit.jax_kernels.backend import JaxBackend
 from cwsrkit.native_kernels.backend import native_backends
@@ -18,6 +19,7 @@ def router_for(route: str | Router) -> Router:
     backends: list[Backend] = [
         NumpyBackend(),
         *native_backends(settings.workers),
+        ActiveBackend(),
         JaxBackend("jax", device),
         JaxBackend("gpu"),
     ]

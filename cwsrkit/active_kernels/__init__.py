@@ -1,0 +1,1 @@
+"""Runs only the rows whose inputs changed or whose timers are due."""
