@@ -1,94 +1,153 @@
-"""The record of the router's decisions."""
+"""The record of the router's decisions and failures."""
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
 import pandas as pd
 
-from cwsrkit.route.proposal import Plan
+from cwsrkit.program.backend import Refused
+from cwsrkit.route import policy
+from cwsrkit.route.forms import profile_of
+from cwsrkit.route.proposal import Candidate, Plan, Proposal, Survey
 
-_DECISIONS_KEPT = 10_000
-_DECISIONS_TOLD = 12
-_COLUMNS = {
-    "tick": int,
-    "ticks": int,
-    "route": str,
-    "reason": str,
-    "switched": bool,
-    **dict.fromkeys(["switch_cost_s", "predicted_s", "actual_s", "overhead_s"], float),
-    "evidence": str,
-    "memory_bytes": int,
-    "candidates": object,
-    "rejections": object,
+_ROWS_KEPT = 10_000
+_DECISIONS_TOLD, _FAILURES_TOLD = 12, 4
+_DECISIONS = {
+    **{"tick": int, "ticks": int, "route": str, "reason": str, "switched": bool},
+    **dict.fromkeys(["switch_cost_s", "predicted_s", "actual_s", "overhead_s", "break_even_tick"], float),
+    **{"device": str, "evidence": str, "activity": float, "basis": str, "policy": str, "policy_version": int},
+    **{"memory_bytes": int, "free_bytes": float, "bytes_moved": int},
+    **{"fallback": str, "candidates": object, "rejections": object},
 }
+_CANDIDATES = {
+    **{"route": str, "chosen": bool, "tick_s": float, "low_s": float, "high_s": float, "prepare_s": float},
+    **dict.fromkeys(["processor_s", "memory_bytes", "device_bytes", "bytes_moved", "crowding"], float),
+    **{"evidence": str, "gate": str, "refusal": str},
+}
+_FAILURES = {"tick": int, "proposal": "Int64", "replaces": "Int64"} | dict.fromkeys(["route", "phase", "failure", "why", "recovery"], str)
+
+
+class Words(str):
+    """Text that a notebook shows as it is, without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _frame(rows: list[tuple[object, ...]], columns: dict[str, object]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
 @dataclass(slots=True)
 class Decision:
-    """Consecutive batches that took one route for one reason."""
+    """Consecutive batches that took one route for one reason. It keeps no program, and so no model's data.
 
-    plan: Plan
+    `former_s` is the time for a tick on the route that it switched from.
+    """
+
     tick: int
     switched: bool
+    former_s: float
+    reason: str
+    policy: str
+    choice: Candidate
+    survey: Survey
+    activity: float | None
     ticks: int = 0
     switch_cost_s: float = 0.0
     predicted_s: float = 0.0
     actual_s: float = 0.0
     overhead_s: float = 0.0
+    bytes_moved: int = 0
+
+    @property
+    def break_even_tick(self) -> float:
+        saved_s = self.former_s - self.actual_s / self.ticks if self.ticks and self.actual_s else math.nan
+        return self.tick + self.switch_cost_s / saved_s if saved_s > 0 else math.nan
 
     def row(self) -> tuple[object, ...]:
-        plan, choice = self.plan, self.plan.choice
+        choice, survey = self.choice, self.survey
+        fallback = next((other.route for other in survey.candidates if other is not choice), "")
         return (
-            *(self.tick, self.ticks, choice.route, plan.reason, self.switched),
-            *(self.switch_cost_s, self.predicted_s, self.actual_s, self.overhead_s),
-            *("measured" if choice.measured else "predicted", choice.memory),
-            *([str(candidate) for candidate in plan.candidates], dict(plan.rejections)),
+            *(self.tick, self.ticks, choice.route, self.reason, self.switched),
+            *(self.switch_cost_s, self.predicted_s, self.actual_s, self.overhead_s, self.break_even_tick),
+            *(choice.traits.place, choice.timing.source, self.activity, survey.basis, self.policy, policy.VERSION),
+            *(choice.estimate.memory, survey.free_bytes, self.bytes_moved),
+            *(fallback, [str(candidate) for candidate in survey.candidates], dict(survey.rejections)),
         )
 
     def __str__(self) -> str:
-        verb = "switched to" if self.switched else "ran on"
+        place, repaid = self.choice.traits.place, self.break_even_tick
         return (
-            f"Ticks {self.tick:,} to {self.tick + self.ticks:,} {verb} {self.plan.choice.route}: "
-            f"{self.plan.reason}. Preparing took {self.switch_cost_s:.3g} s and running "
-            f"{self.actual_s:.3g} s ({self.predicted_s:.3g} s predicted)."
+            f"Ticks {self.tick:,} to {self.tick + self.ticks:,} {'switched to' if self.switched else 'ran on'} "
+            f"{self.choice.route}{'' if place == 'cpu' else f' ({place})'}: {self.reason}. "
+            f"Preparing took {self.switch_cost_s:.3g} s and running {self.actual_s:.3g} s ({self.predicted_s:.3g} s predicted)."
+            f"{'' if math.isnan(repaid) else f' The switch breaks even at tick {repaid:,.0f}.'}"
         )
 
 
 class Log:
     def __init__(self) -> None:
-        self._decisions: deque[Decision] = deque(maxlen=_DECISIONS_KEPT)
+        self._decisions: deque[Decision] = deque(maxlen=_ROWS_KEPT)
+        self._failures: deque[tuple[object, ...]] = deque(maxlen=_ROWS_KEPT)
+        self._plan: Plan | None = None
 
     def entry(self, plan: Plan, tick: int) -> Decision:
         """The row that a batch under this plan counts towards."""
-        last = self._decisions[-1] if self._decisions else None
-        if last is not None and last.plan is plan:
-            return last
-        switched = last is not None and last.plan.choice.route != plan.choice.route
-        if last is None or switched or last.plan.reason != plan.reason:
-            last = Decision(plan, tick, switched)
-            self._decisions.append(last)
+        decisions = self._decisions
+        if plan is self._plan:
+            return decisions[-1]
+        last, self._plan = decisions[-1] if decisions else None, plan
+        switched = last is not None and last.choice.route != plan.choice.route
+        if last is None or switched or last.policy != plan.policy or (last.reason != plan.reason and not (last.switched and plan.is_kept)):
+            former = [other for other in plan.survey.candidates if last and switched and other.route == last.choice.route]
+            former_s = former[0].timing.tick_s if former else math.nan
+            last = Decision(tick, switched, former_s, plan.reason, plan.policy, plan.choice, plan.survey, plan.activity)
+            decisions.append(last)
         # A merged row shows its latest evidence.
-        last.plan = plan
+        last.choice, last.survey, last.activity = plan.choice, plan.survey, plan.activity
         return last
 
-    def frame(self) -> pd.DataFrame:
-        rows = [decision.row() for decision in list(self._decisions)]
-        return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    def failed(self, tick: int, proposal: Proposal | None, refusal: Refused, recovery: str) -> None:
+        about = (proposal.number, proposal.replaces, proposal.plan.choice.route, proposal.phase.value) if proposal else (None, None, "", "")
+        self._failures.append((tick, *about, refusal.failure.value, str(refusal), recovery))
 
-    def text(self) -> str:
-        decisions = list(self._decisions)
-        if not decisions:
-            return "Nothing has run yet, so no route has been chosen."
+    def frame(self) -> pd.DataFrame:
+        return _frame([decision.row() for decision in list(self._decisions)], _DECISIONS)
+
+    def failures(self) -> pd.DataFrame:
+        return _frame(list(self._failures), _FAILURES)
+
+    def candidates(self) -> pd.DataFrame:
+        plan, rows = self._plan, list[tuple[object, ...]]()
+        for item in plan.survey.candidates if plan else ():
+            cost = policy.cost_of(item._replace(switch_s=0.0), 1)
+            processor_s = math.nan if item.traits.cores is None else cost.processor_s
+            costs = item.switch_s, processor_s, cost.memory, cost.device_memory, cost.bytes_moved, cost.crowding
+            rows.append((item.route, plan is not None and item is plan.choice, *item.timing[:3], *costs, item.timing.source, "", ""))
+        for route, why in plan.survey.rejections.items() if plan else ():
+            gate, _, refusal = why.partition(": ")
+            rows.append((route, False, *[math.nan] * 9, "", gate.removesuffix(" gate"), refusal))
+        return _frame(rows, _CANDIDATES)
+
+    def text(self, sparse_share: float) -> str:
+        decisions, plan = list(self._decisions), self._plan
+        failures = [f"At tick {tick:,}, {route or 'planning'} failed ({failure}): {why}. Recovery: {recovery}." for tick, _, _, route, _, failure, why, recovery in list(self._failures)[-_FAILURES_TOLD:]]
+        if plan is None:
+            return "\n".join(["Nothing has run yet, so no route has been chosen.", *failures])
         earlier = len(decisions) - _DECISIONS_TOLD
-        plan = decisions[-1].plan
+        activity = "" if plan.activity is None else f", with about {plan.activity:.2%} of the entities changing in a tick"
         return "\n".join(
             [
                 *([f"{earlier:,} earlier decisions are in router.log."] if earlier > 0 else []),
                 *map(str, decisions[-_DECISIONS_TOLD:]),
-                f"The last decision looked {plan.horizon:,} ticks ahead, and weighed:",
-                *(f"  {candidate}" for candidate in plan.candidates),
-                *(f"  {route}: refused by the {why}" for route, why in plan.rejections.items()),
+                *failures,
+                f"The last decision looked {plan.horizon:,} ticks ahead under the {plan.policy} policy{activity}, and weighed:",
+                *(f"  {candidate}" for candidate in plan.survey.candidates),
+                *(f"  {route}: {'' if why.startswith('not ') else 'refused by the '}{why}" for route, why in plan.survey.rejections.items()),
+                str(profile_of(plan.program).with_activity(sparse_share)),
             ]
         )

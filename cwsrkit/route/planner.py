@@ -2,117 +2,171 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
 
-from cwsrkit.errors import RouteError
-from cwsrkit.program.program import Backend, Kernel, Program
-from cwsrkit.route import gates, policy
-from cwsrkit.route.costs import Costs, Experience
-from cwsrkit.route.proposal import Candidate, Plan, Proposal, Work
+from cwsrkit.program.backend import EVENTS, Failure, Refused
+from cwsrkit.program.program import State
+from cwsrkit.route import policy
+from cwsrkit.route.activity import Gauge, changed_share
+from cwsrkit.route.admission import Admission, bucket_of
+from cwsrkit.route.costs import MEASURED, SURPRISE, Costs, Experience
+from cwsrkit.route.executor import Executor
+from cwsrkit.route.proposal import Candidate, Plan, Proposal, Survey, Work
+from cwsrkit.route.switching import TRIAL, Switching
 
-_PROGRAMS_KEPT = 8
-_DWELL_BATCHES = 2
-# Of a full batch, while the cost of a tick is only predicted.
+# Of a full batch, while the cost of a tick is only predicted, and of the work ahead, while it is tried.
 _CAUTIOUS_SHARE = 0.03
 _REVIEW_S = 1.0
+# Activity is gauged this often at most, and for at most this share of the time.
+_GAUGE_S, _GAUGE_SHARE = 0.02, 0.005
+# A shorter wait is not worth a thread.
+_BACKGROUND_S = 0.3
+
+
+class NoRoute(Refused):
+    def __init__(self, survey: Survey) -> None:
+        super().__init__(Failure.NO_ADMISSIBLE_ROUTE, "no route passes the gates")
+        self.reasons = dict(survey.rejections)
 
 
 class Planner:
-    def __init__(
-        self,
-        backends: Mapping[str, Backend],
-        route: str,
-        batch_s: float,
-        memory: Callable[[], int],
-        costs: Costs,
-    ) -> None:
-        self._backends, self._route, self._batch_s = backends, route, batch_s
-        self._memory, self._costs = memory, costs
-        self._kernels: dict[Program, dict[str, Kernel]] = {}
-        self._experience = Experience()
-        self._dwell = 0
-        self._review_in = 0.0
-        self._review_at = 0
+    def __init__(self, admission: Admission, executor: Executor, costs: Costs) -> None:
+        self._admission, self._executor, self._costs = admission, executor, costs
+        self.switching, self.gauge = Switching(), Gauge()
         self.plan: Plan | None = None
+        self.replaces: int | None = None
+        self._experience, self._bucket = Experience(), ""
+        self._proposals = self._review_at = 0
+        self._review_in, self._gauge_in, self._gauge_every = 0.0, math.inf, _GAUGE_S
+        self._entered: tuple[str, object] | None = None
+        self._is_entry = True
 
-    def kernels(self, program: Program) -> dict[str, Kernel]:
-        """Those that are ready for a program, by route."""
-        if program not in self._kernels:
-            if len(self._kernels) == _PROGRAMS_KEPT:
-                del self._kernels[next(iter(self._kernels))]
-            self._kernels[program] = {}
-        return self._kernels[program]
+    def review(self) -> None:
+        """Make the plan again before the next batch."""
+        self._review_in = 0.0
+
+    def restart(self) -> None:
+        """The same, and the route takes the state over afresh, without waiting out its dwell."""
+        self._review_in, self._entered, self.switching.dwell = 0.0, None, 0
 
     def propose(self, work: Work) -> Proposal:
-        plan = self.plan
+        plan, preparing = self.plan, self._executor.preparing
         if (
-            plan is None
+            self._review_in <= 0
+            or plan is None
             or plan.program is not work.program
+            or plan.forced != work.route
             or work.horizon > 2 * plan.horizon
             or self._experience.ticks >= self._review_at
-            or self._review_in <= 0
+            or (preparing is not None and preparing.route != plan.reason and preparing.result.done() and self._awaits)
         ):
             plan = self.plan = self._replan(work)
-        if work.ticks == 1:
-            return Proposal(plan, work.state, 1)
-        seen = self._experience.tick_s(plan.choice.route)
-        affordable = self._batch_s / seen if seen else _CAUTIOUS_SHARE * self._batch_s / plan.choice.tick_s
-        if not plan.choice.measured and self._route == "auto":
+        is_gauged = self._gauge_in <= 0 and not self._is_entry
+        ticks = 1 if work.ticks == 1 or is_gauged else self._length(plan, work)
+        self._proposals += 1
+        replaces, self.replaces = self.replaces, None
+        return Proposal(self._proposals, replaces, plan, work.state, ticks, self._is_entry, is_gauged)
+
+    def _length(self, plan: Plan, work: Work) -> int:
+        choice, settings = plan.choice, self._admission.settings
+        if choice.is_cramped or (self._is_entry and (choice.estimate.enter_s or choice.traits.needs_audit)):
+            return 1
+        seconds = min(settings.time_for_batch, self._gauge_in)
+        if seen_s := self._experience.latest_s(self._bucket):
+            affordable = seconds / (max(seen_s, choice.timing.worst_s) if settings.deadline_s else seen_s)
+        else:
+            predicted_s = choice.estimate.tick_s + choice.estimate.activity_s * (plan.activity or 1.0)
+            affordable = _CAUTIOUS_SHARE * seconds / predicted_s
+        if choice.timing.source != MEASURED and len(plan.survey.candidates) > 1:
             affordable = min(affordable, work.horizon * _CAUTIOUS_SHARE + 1)
-        return Proposal(plan, work.state, max(1, min(work.ticks, int(affordable))))
+            affordable = min(affordable, _GAUGE_S / seen_s) if seen_s and plan.reason == TRIAL else affordable
+        return max(1, int(min(work.ticks, affordable)))
 
-    def observe(self, plan: Plan, ticks: int, seconds: float, now: float) -> None:
-        self._experience.add(plan.choice.route, ticks, seconds, now)
+    def observe(self, proposal: Proposal, result: State, seconds: float, now: float) -> None:
+        choice, experience, switching = proposal.plan.choice, self._experience, self.switching
+        ticks = result.tick - proposal.state.tick
+        experience.ticks += ticks
         self._review_in -= seconds
-        if self._dwell:
-            self._dwell -= 1
-            self._review_in *= bool(self._dwell)
-        if not plan.choice.measured and self._experience.is_measured(plan.choice.route):
-            self._review_in = 0
+        self._gauge_in -= seconds
+        if proposal.is_entry:
+            self._is_entry, self._entered = False, (choice.route, proposal.plan.program)
+            if choice.estimate.enter_s:
+                experience.entry_s[choice.route] = seconds
+                return
+        if proposal.is_gauged and self._read_gauge(proposal, result, now):
+            return
+        # A lone tick among long batches is mostly the cost of the call.
+        if proposal.is_gauged and seconds < _GAUGE_S / 20 and proposal.plan.horizon > 1 and not self._is_stepping:
+            return
+        experience.add(self._bucket, ticks, seconds, now)
+        if switching.dwell:
+            switching.dwell -= 1
+            self._review_in *= bool(switching.dwell)
+        if choice.timing.source != MEASURED:
+            self._review_in *= not experience.is_measured(self._bucket)
+        elif seconds > SURPRISE * ticks * choice.timing.high_s and seconds > _GAUGE_S / 20:
+            self._review_in, self._gauge_in = 0.0, self._gauge_in if self._gauge_in == math.inf else 0.0
 
-    def _survey(self, program: Program) -> tuple[list[Candidate], dict[str, str]]:
-        candidates, rejections = [], {}
-        ready, free = self.kernels(program), None
-        for route in self._backends if self._route == "auto" else [self._route]:
-            backend = self._backends[route]
-            refusal = gates.backend(backend, program)
-            if refusal is None:
-                estimate = backend.estimate(program)
-                # A kernel that is ready already holds its memory.
-                if route not in ready:
-                    free = self._memory() if free is None else free
-                    refusal = gates.memory(estimate.memory, free)
-            if refusal is not None:
-                rejections[route] = refusal
-                continue
-            measured = self._experience.is_measured(route)
-            tick_s = (self._experience.tick_s(route) if measured else None) or estimate.tick_s
-            prepare_s = 0.0 if route in ready else estimate.prepare_s
-            candidates.append(Candidate(route, prepare_s, tick_s, measured, estimate.memory))
-        return candidates, rejections
+    def _read_gauge(self, proposal: Proposal, result: State, began: float) -> bool:
+        has_moved = self.gauge.read(changed_share(proposal.plan.program, proposal.state, result))
+        self._gauge_in = self._gauge_every = max(_GAUGE_S, (self._admission.settings.clock() - began) / _GAUGE_SHARE)
+        if has_moved:
+            self.switching.forget()
+            self._review_in, self.switching.dwell = 0.0, 0
+        return has_moved
+
+    def _meanwhile(self, choice: Candidate, survey: Survey, work: Work, horizon: int) -> Candidate | None:
+        """A route to go on with while a slow one is prepared, if there is one that will not hold it up."""
+        executor, settings, wait_s = self._executor, self._admission.settings, choice.estimate.prepare_s
+        if choice.is_ready or wait_s < _BACKGROUND_S or not settings.background or settings.route != "auto":
+            return None
+        is_under_way = executor.preparing is not None and executor.preparing[:2] == (choice.route, work.program)
+        if executor.has_finished(choice.route, work.program):
+            return None
+        # A route that crowds Python out would only slow the compiler, unless the caller is often idle.
+        others = [
+            other
+            for other in survey.candidates
+            if other is not choice and other.seconds(4) < wait_s / 2 and (not other.traits.runs_in_sequence or horizon > work.horizon)
+        ]
+        if not others:
+            return None
+        if not is_under_way:
+            executor.start(choice.route, work.program, choice.estimate.memory)
+        return policy.best(others, min(horizon, 1 + int(wait_s / choice.timing.tick_s)), settings.policy)
 
     def _replan(self, work: Work) -> Plan:
-        self._experience = self._costs(work.program.size)
-        candidates, rejections = self._survey(work.program)
-        if not candidates:
-            reasons = "".join(f"\n  {route}: {why}" for route, why in rejections.items())
-            advice = (
-                "Free some memory, or make the model smaller" if self._route == "auto" else "Try route='auto'"
-            )
-            raise RouteError(
-                f"no permitted route can run this model:{reasons}\n{advice}. "
-                f"The world is still at tick {work.state.tick}.",
-                rejections,
-            )
+        settings, switching, program = self._admission.settings, self.switching, work.program
+        if self.plan is not None and self.plan.program.updates is not program.updates:
+            switching.forget()
+            self.gauge, self._executor.preparing = Gauge(), None
+        self._is_stepping = work.horizon == 1
+        experience = self._experience = self._costs((program.size, self._is_stepping, settings.workers, repr(settings.devices)))
         # With little known to be due, expect as much again as has been run. A switch then comes when the
         # time lost by staying has reached its cost.
-        horizon = max(work.horizon, self._experience.ticks)
-        current = self.plan.choice.route if self.plan else None
-        if self._route == "auto":
-            choice, reason = policy.choose(candidates, current, horizon, may_leave=not self._dwell)
+        horizon, activity = max(work.horizon, experience.ticks), self.gauge.share
+        survey = self._admission.survey(work, horizon, switching.current, experience, activity)
+        if not survey.candidates:
+            self.plan = None
+            raise NoRoute(survey)
+        self._awaits = False
+        if len(survey.candidates) == 1 and (work.route or settings.route != "auto"):
+            choice, reason = survey.candidates[0], "it was asked for by name"
         else:
-            choice, reason = candidates[0], "it was asked for by name"
-        if current not in (None, choice.route):
-            self._dwell = _DWELL_BATCHES
-        self._review_in, self._review_at = _REVIEW_S, self._experience.ticks + max(horizon // 2, 8)
-        return Plan(work.program, choice, reason, horizon, tuple(candidates), rejections)
+            choice, reason = switching.choose(survey.candidates, horizon, settings.policy, settings.switching or self._is_gauging_first(survey))
+            if other := self._meanwhile(choice, survey, work, horizon):
+                choice, reason, self._awaits = other, f"{choice.route} is being prepared", True
+        switching.move_to(choice.route, reason)
+        self._is_entry = self._entered != (choice.route, program)
+        self._bucket = bucket_of(choice.route, choice.traits, activity)
+        self._review_in, self._review_at = _REVIEW_S, experience.ticks + max(horizon // 2, 8)
+        self._plan_gauging(choice, survey, horizon)
+        return Plan(program, choice, reason, horizon, survey, settings.policy, activity, work.route)
+
+    def _plan_gauging(self, choice: Candidate, survey: Survey, horizon: int) -> None:
+        """Activity matters only if a route that depends on it could repay its switch."""
+        matters = len(survey.candidates) > 1 and any(
+            other.traits.family == EVENTS and other.switch_s + horizon * other.estimate.tick_s < choice.seconds(horizon) + (other is choice)
+            for other in survey.candidates
+        )
+        self._gauge_in = math.inf if not matters else 0.0 if self._gauge_in == math.inf else self._gauge_in

@@ -1,37 +1,61 @@
-"""Which of the admitted routes to take: the soonest to finish, unless the gain is within the doubt."""
+"""Which of the admitted routes is best: a Pareto filter, and then a named policy."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from cwsrkit.route.proposal import Candidate
 
-MARGIN = 0.08
-# A prediction may be this many times too high.
-_DOUBT = 1.6
-# A trial may cost this share of the work ahead.
-_TRIAL_SHARE = 0.05
-_TRIAL_TICKS = 2
-
-CHEAPEST = "the cheapest for the work ahead"
-TRIAL = "a trial, to measure it"
-GAIN = "it saves more than the switch costs"
+# It is logged with each decision, and goes up whenever a policy would choose differently.
+VERSION = 1
+_LEAST_CROWDING = 0.05
 
 
-def choose(
-    candidates: Sequence[Candidate], current: str | None, horizon: int, may_leave: bool
-) -> tuple[Candidate, str]:
-    best = min(candidates, key=lambda candidate: candidate.seconds(horizon))
-    held = next((candidate for candidate in candidates if candidate.route == current), None)
-    if held is None:
-        return best, CHEAPEST if current is None else f"{current} is no longer admitted"
-    if not may_leave:
-        return held, "it is still being measured"
-    staying = held.seconds(horizon)
-    if staying - best.seconds(horizon) > MARGIN * staying:
-        return best, GAIN
-    for other in candidates:
-        promising = held.measured and not other.measured and other.tick_s < _DOUBT * held.tick_s
-        if promising and other.seconds(_TRIAL_TICKS) < _TRIAL_SHARE * staying:
-            return other, TRIAL
-    return held, CHEAPEST if best is held else "no other route gains more than the margin"
+class Cost(NamedTuple):
+    """Of the whole route, over the work ahead. Processor time stands for energy, and what is unknown is
+    infinite, never zero.
+    """
+
+    seconds: float
+    processor_s: float
+    memory: float
+    device_memory: float
+    bytes_moved: float
+    crowding: float
+    switch_s: float
+    worst_s: float
+
+
+def cost_of(candidate: Candidate, horizon: int, tick_s: float | None = None) -> Cost:
+    traits, estimate, timing, switch_s = candidate.traits, candidate.estimate, candidate.timing, candidate.switch_s
+    running_s = horizon * (timing.tick_s if tick_s is None else tick_s)
+    processor_s = math.inf if traits.cores is None else switch_s + traits.cores * running_s
+    return Cost(
+        *(switch_s + running_s, processor_s, estimate.memory, estimate.device_memory, estimate.bytes_moved),
+        *(traits.crowding, switch_s, 2 * switch_s + horizon * timing.worst_s),
+    )
+
+
+POLICIES: dict[str, Callable[[Cost], float]] = {
+    "latency": lambda cost: cost.seconds,
+    "render": lambda cost: cost.seconds * max(cost.crowding, _LEAST_CROWDING) ** 2,
+    "energy": lambda cost: cost.processor_s,
+    "memory": lambda cost: cost.memory + cost.device_memory,
+    "risk": lambda cost: cost.worst_s,
+    "balanced": lambda cost: (cost.seconds * cost.processor_s * (1 + cost.memory + cost.device_memory)) ** (1 / 3),
+}
+
+
+def _dominates(a: Cost, b: Cost) -> bool:
+    return a != b and all(map(float.__le__, map(float, a), map(float, b)))
+
+
+def best(candidates: Sequence[Candidate], horizon: int, policy: str) -> Candidate:
+    """A tie goes to the faster, and then to the first by name."""
+    if len(candidates) == 1:
+        return candidates[0]
+    costs, score = [cost_of(candidate, horizon) for candidate in candidates], POLICIES[policy]
+    front = [pair for pair in zip(costs, candidates, strict=True) if not any(_dominates(other, pair[0]) for other in costs)]
+    return min(front, key=lambda pair: (score(pair[0]), pair[0].seconds, pair[1].route))[1]

@@ -3,111 +3,236 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from cwsrkit.errors import RouteError, suggest
-from cwsrkit.program.program import Backend
+from cwsrkit.program.backend import BITWISE, Backend, Failure, Refused
+from cwsrkit.program.program import State
 from cwsrkit.route import costs, gates
-from cwsrkit.route.log import Log
-from cwsrkit.route.planner import Planner
-from cwsrkit.route.proposal import Authority, Work
+from cwsrkit.route.admission import Admission
+from cwsrkit.route.committing import verify
+from cwsrkit.route.executor import Executor
+from cwsrkit.route.log import Decision, Log, Words
+from cwsrkit.route.memory import LEASES
+from cwsrkit.route.planner import NoRoute, Planner
+from cwsrkit.route.policy import POLICIES
+from cwsrkit.route.proposal import Authority, Phase, Proposal, Work
+from cwsrkit.route.recovery import RECOVERIES, Scene
+from cwsrkit.route.settings import Settings
+
+Backends = Mapping[str, Backend]
+_MOST_RETRIES = 24
+_ADVICE = {
+    "memory gate": "Free some memory, lower reserve_mb=, or make the model smaller",
+    "deadline gate": "Raise deadline_s=, or make the model smaller",
+}
 
 
-class Words(str):
-    """Text that a notebook shows as it is, without quotes."""
+class Router(Settings):
+    """How a World runs. Each World makes its own copy, which is `world.router`.
 
-    def __repr__(self) -> str:
-        return str(self)
+    `route` is "auto" or the name of one. `policy` says what `auto` saves: "latency", "render", "energy",
+    "memory", "risk" or "balanced". `precision` is "bitwise", or "bounded" or "statistical", which let XLA use
+    its own `exp` and the like. `workers` is the size of `threads`. `devices` lists what JAX may use: "cpu",
+    "gpu" or its own devices. Unless `resident`, the state comes back from a GPU after every batch.
 
+    A batch lasts about `batch_s`. With `deadline_s`, a route whose tick may take longer is refused.
+    `reserve_s` and `reserve_mb` are left for a notebook or a host loop. `forms`, `switching` and `background`
+    (compiling) can be turned off.
 
-class Router:
-    """Settings for how a World runs. Each World makes its own copy, which is `world.router`.
-
-    `route` is "auto" or the name of one route. `workers` is the size of the `threads` route (by default
-    every core that the process may use), and the first of `devices` is the JAX device of the `jax` route.
-    A batch of ticks lasts about `batch_s` seconds, which is how long an interrupt may wait.
-
-    `clock` (seconds), `memory` (free bytes) and `backends` (by name) stand in for the real ones.
+    `clock`, `memory` and `backends` stand in for the real ones, and `witness` is shown each proposal at each
+    phase of its life.
     """
 
-    def __init__(
-        self,
-        route: str = "auto",
-        *,
-        workers: int | None = None,
-        devices: Sequence[Any] = (),
-        batch_s: float = 0.1,
-        clock: Callable[[], float] = time.perf_counter,
-        memory: Callable[[], int] = gates.free_memory,
-        backends: Mapping[str, Backend] | None = None,
-    ) -> None:
-        if workers is not None and not (isinstance(workers, int) and 1 <= workers <= 1024):
-            raise RouteError(f"workers= must be a whole number from 1 to 1,024, not {workers!r}.")
-        if not (isinstance(batch_s, int | float) and 0 < batch_s <= 3600):
-            raise RouteError(f"batch_s= must be more than 0 and at most 3,600 seconds, not {batch_s!r}.")
-        self.route, self.workers, self.devices, self.batch_s = route, workers, tuple(devices), batch_s
-        self.clock, self.memory, self.backends = clock, memory, backends
-        # Costs that were not measured on the real machine must not steer other worlds.
-        is_usual = clock is time.perf_counter and backends is None and workers is None and not devices
-        self._costs = costs.SHARED if is_usual else costs.no_costs()
-        self._log = Log()
+    _make_backends: Callable[[Settings], Backends] | None = None
+    _costs: costs.Costs | None = None
+    backends: Any
 
-    def fresh(self, backends: Mapping[str, Backend]) -> Router:
-        """A router with these settings and no past, for one world."""
+    def fresh(self, make_backends: Callable[[Settings], Backends] | None = None, **changed: Any) -> Router:
+        """A router with these settings and no past, for one world. No two threads may share a kernel."""
+        given = self._planner.settings if self._make_backends else self
+        settings = Settings.__new__(Settings)
+        vars(settings).update({name: getattr(given, name) for name in _SETTINGS}, **changed)
         other = copy.copy(self)
-        other.backends = backends = self.backends or backends
-        if self.route != "auto" and self.route not in backends:
-            advice = suggest(self.route, ["auto", *backends])
-            raise RouteError(f"there is no route {self.route!r}. {advice}", {self.route: "no such route"})
-        other._log, other._planner = (
-            Log(),
-            Planner(backends, self.route, self.batch_s, self.memory, self._costs),
-        )
+        vars(other).update(vars(settings), _make_backends=self._make_backends or make_backends)
+        other._start(settings)
         return other
 
-    _planner: Planner
+    def _start(self, settings: Settings) -> None:
+        assert self._make_backends is not None
+        self.backends = backends = settings.backends or self._make_backends(settings)
+        self._require_route(settings.route)
+        is_real = settings.clock is time.perf_counter and settings.backends is None
+        self._costs = self._costs or (costs.SHARED if is_real else costs.private_costs())
+        self._executor = Executor(backends)
+        self._admission = Admission(settings, backends, self._executor)
+        self._planner = Planner(self._admission, self._executor, self._costs)
+        self._log, self._retries = Log(), 0
+
+    def _require_route(self, route: str) -> None:
+        if route != "auto" and not (isinstance(route, str) and route in self.backends):
+            raise RouteError(f"there is no route {route!r}. {suggest(route, self.routes)}", {str(route): "no such route"})
+
+    @property
+    def routes(self) -> list[str]:
+        return ["auto", *(name for name in self.backends or () if "-" not in name)]
+
+    @property
+    def policies(self) -> list[str]:
+        return list(POLICIES)
+
+    def use(self, route: str | None = None, policy: str | None = None) -> None:
+        """Take another route, or follow another policy, from the next batch on."""
+        if self._make_backends is None:
+            raise RouteError("use() is for world.router. For a new World, make a ck.Router(route, policy=).")
+        self._require_route(route or self.route)
+        settings = dataclasses.replace(self._admission.settings, route=route or self.route, policy=policy or self.policy)
+        self.route, self.policy, self._admission.settings = settings.route, settings.policy, settings
+        self._planner.switching.forget()
+        self._planner.switching.dwell = 0
+        self._planner.review()
+
+    def _reach(self, proposal: Proposal, phase: Phase) -> None:
+        proposal.phase = phase
+        if self.witness is not None:
+            self.witness(proposal)
 
     def run_batch(self, work: Work, authority: Authority) -> bool:
-        """Take some of the ticks that are due. False if the first of them cannot be taken."""
-        clock, planner = self.clock, self._planner
-        began = clock()
-        proposal = planner.propose(work)
-        plan, route = proposal.plan, proposal.plan.choice.route
-        if gates.stale(proposal, work.program, authority.state):
-            return True
-        entry, kernels = self._log.entry(plan, work.state.tick), planner.kernels(work.program)
+        """Take some of the ticks that are due, or recover. False if the first of them cannot be taken."""
+        began, proposal = self.clock(), None
+        try:
+            proposal = self._planner.propose(work)
+            return self._carry_out(proposal, work, authority, began)
+        except Refused as refusal:
+            self._recover(refusal, proposal, work, authority)
+        except MemoryError as error:
+            self._recover(gates.refusal("memory", f"it ran out ({error})"), proposal, work, authority)
+        except BaseException:
+            if proposal is not None and proposal.phase is not Phase.COMMITTED:
+                proposal.phase = Phase.CANCELLED
+            raise
+        finally:
+            LEASES.pop(proposal, None)
+        return True
+
+    def _carry_out(self, proposal: Proposal, work: Work, authority: Authority, began: float) -> bool:
+        clock, reach, plan = self.clock, self._reach, proposal.plan
+        choice = plan.choice
+        reach(proposal, _PROPOSED)
+        if refusal := gates.stale(proposal, authority):
+            raise refusal
+        lease = self._admission.admit(proposal)
+        reach(proposal, _CHECKED)
+        LEASES[proposal] = lease
+        reach(proposal, _RESERVED)
+        entry = self._log.entry(plan, work.state.tick)
         admitted = ready = clock()
-        if route not in kernels:
-            assert self.backends is not None
-            kernels[route] = self.backends[route].prepare(work.program)
+        kernel, generation = self._executor.prepared(choice.route, plan.program)
+        if proposal.is_entry:
             ready = clock()
             entry.switch_cost_s += ready - admitted
-        result = kernels[route].run(work.state, proposal.ticks, work.records)
+        reach(proposal, _DISPATCHING)
+        device = choice.traits.device
+        if device is not None:
+            self._admission.admit_to_device(proposal, generation)
+            entry.bytes_moved -= device.bytes_moved
+        reach(proposal, _IN_FLIGHT)
+        try:
+            result = kernel.run(work.state, proposal.ticks, work.records)
+        finally:
+            entry.bytes_moved += device.bytes_moved if device is not None else 0
         finished = clock()
-        if gates.stale(proposal, work.program, authority.state):
-            return True
-        taken = result.tick - work.state.tick
-        if taken:
-            authority.commit(result, finished - ready)
-            planner.observe(plan, taken, finished - ready, finished)
-        entry.ticks += taken
-        entry.predicted_s += taken * plan.choice.tick_s
-        entry.actual_s += finished - ready
-        entry.overhead_s += admitted - began + clock() - finished
-        return taken > 0
+        reach(proposal, _COMPLETED)
+        verify(proposal, result, generation, authority, self._admission)
+        reach(proposal, _VERIFIED)
+        if result.tick == work.state.tick:
+            return self._halted(proposal)
+        if refusal := gates.stale(proposal, authority):
+            raise refusal
+        verified = clock()
+        authority.commit(result, finished - ready, None if choice.traits.contract == BITWISE else choice.route)
+        proposal.phase, committed = _COMMITTED, clock()
+        self._account(entry, proposal, result, finished - ready, committed)
+        entry.actual_s += committed - verified
+        entry.overhead_s += admitted - began + verified - finished + clock() - committed
+        reach(proposal, _COMMITTED)
+        return True
+
+    def _halted(self, proposal: Proposal) -> bool:
+        """Only exact maths can say why a tick fails, so another route has the last word."""
+        if proposal.plan.choice.traits.contract != BITWISE and not proposal.plan.forced:
+            raise gates.refusal("precision", "it stopped at a tick that exact maths must judge", Failure.COMMIT_REJECTED)
+        proposal.phase = Phase.REFUSED_AT_COMMIT
+        return False
+
+    def _account(self, entry: Decision, proposal: Proposal, result: State, seconds: float, now: float) -> None:
+        choice, ticks = proposal.plan.choice, result.tick - proposal.state.tick
+        self._planner.observe(proposal, result, seconds, now)
+        self._retries = 0
+        entry.ticks += ticks
+        if proposal.is_entry and choice.estimate.enter_s:
+            entry.switch_cost_s += seconds
+        else:
+            entry.predicted_s += ticks * choice.timing.tick_s
+            entry.actual_s += seconds
+
+    def _recover(self, refusal: Refused, proposal: Proposal | None, work: Work, authority: Authority) -> None:
+        recovery, route = RECOVERIES[refusal.failure], proposal.plan.choice.route if proposal else None
+        self._log.failed(work.state.tick, proposal, refusal, recovery.words)
+        self._retries += 1
+        self._planner.restart()
+        if proposal is not None:
+            proposal.phase = proposal.phase if proposal.phase is _COMMITTED else recovery.exit
+            self._planner.replaces = proposal.number
+        is_hopeless = isinstance(refusal, NoRoute) and self._log.has_failed_twice(refusal.failure, self._retries)
+        if not is_hopeless and self._retries <= _MOST_RETRIES:
+            recovery.act(Scene(self._planner, self._admission, self._executor, work.program, route, str(refusal)))
+            return
+        # The user may mend the cause, so the next call starts with a clean slate.
+        self._admission.barred.clear()
+        self._retries, self._admission.is_cramped = 0, False
+        reasons = refusal.reasons or {route or self.route: str(refusal)}
+        advice = [words for gate, words in _ADVICE.items() if any(gate in why for why in reasons.values())]
+        advice += ["Try route='auto'"] * (self.route != "auto")
+        listed = "".join(f"\n  {name}: {why}" for name, why in reasons.items())
+        raise RouteError(
+            f"no permitted route can run this model:{listed}\n{''.join(f'{words}. ' for words in advice)}"
+            f"The world is still at tick {authority.state.tick}.",
+            reasons,
+        ) from refusal.__cause__
+
+    @property
+    def _known(self) -> Log:
+        return self._log if self._make_backends else Log()
 
     @property
     def log(self) -> pd.DataFrame:
         """A row for each decision, with like ones merged."""
-        return self._log.frame()
+        return self._known.frame()
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """Each route as the latest decision saw it: its cost, or the gate that refused it."""
+        return self._known.candidates()
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """A row for each proposal that failed, with what was done about it."""
+        return self._known.failures()
 
     def explain(self) -> str:
-        """The log, in words."""
-        return Words(self._log.text())
+        """The log, the candidates and the forms of the model's stages, in words."""
+        return Words(self._known.text(self._planner.gauge.sparse_share if self._make_backends else 0.0))
 
     def __repr__(self) -> str:
-        return f"Router({self.route!r})\n{self._log.text()}"
+        return f"Router({self.route!r}, policy={self.policy!r})\n{self.explain()}"
+
+
+_SETTINGS = [field.name for field in dataclasses.fields(Settings)]
+# Reaching an enum's member through its class is slow, beside a step of a few microseconds.
+_PROPOSED, _CHECKED, _RESERVED, _DISPATCHING, _IN_FLIGHT, _COMPLETED, _VERIFIED, _COMMITTED = list(Phase)[:8]

@@ -1,0 +1,133 @@
+"""The plan gate, which finds the candidates, and the dispatch gate, which admits a batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from cwsrkit.program.backend import EVENTS, PARALLEL, SERIAL, Backend, Estimate, Refused, Traits
+from cwsrkit.program.program import Program
+from cwsrkit.route import gates
+from cwsrkit.route.costs import Experience
+from cwsrkit.route.executor import Executor
+from cwsrkit.route.forms import profile_of
+from cwsrkit.route.memory import leased
+from cwsrkit.route.proposal import Candidate, Proposal, Survey, Work
+from cwsrkit.route.settings import Settings
+
+# Asking the system for its free memory takes longer than a small run.
+_SMALL_BYTES = 1 << 18
+# With less work ahead than this, weighing more routes, or reading costs from disk, would not pay.
+_LITTLE_WORK_S, _WORTH_RECALLING_S = 2e-3, 0.5
+# A survey may take this long, and this share of the work ahead.
+_BUDGET_S, _BUDGET_SHARE = 0.05, 0.01
+# Classifying takes this long for each node, and may take this share of the work ahead.
+_CLASSIFYING_S, _CLASSIFYING_SHARE = 1e-5, 0.02
+
+
+def bucket_of(route: str, traits: Traits, activity: float | None) -> str:
+    return f"{route} at {activity}" if traits.family == EVENTS else route
+
+
+class Admission:
+    """`barred` has the routes that have failed, with why: for one program, or under None for all."""
+
+    def __init__(self, settings: Settings, backends: Mapping[str, Backend], executor: Executor) -> None:
+        self.settings, self.backends, self._executor = settings, backends, executor
+        self.barred: dict[tuple[str, Program | None], str] = {}
+        self.is_cramped = False
+
+    def free_bytes(self) -> float:
+        return self.settings.memory() - self.settings.reserve_mb * 1e6 - leased()
+
+    def _room(self, estimate: Estimate, traits: Traits, is_ready: bool, is_cramped: bool) -> Refused | None:
+        """A kernel that has run holds its memory already."""
+        if is_ready:
+            return None
+        needed = estimate.memory - estimate.held - estimate.spared * is_cramped
+        is_small = needed < _SMALL_BYTES and self.settings.backends is None
+        refusal = None if is_small else gates.memory(needed, self.free_bytes())
+        if refusal is None and traits.device is not None:
+            free = traits.device.free_bytes() - self.settings.reserve_mb * 1e6
+            return gates.memory(estimate.device_memory, free, f" on the {traits.place}")
+        return refusal
+
+    def refusal(self, route: str, work: Work) -> Refused | str | None:
+        """By the gates that need no estimate."""
+        program, backend = work.program, self.backends[route]
+        traits = backend.traits
+        return (
+            self.barred.get((route, None))
+            or self.barred.get((route, program))
+            or gates.authority(traits)
+            or gates.causal(traits, program)
+            or gates.effects(traits, program)
+            or gates.backend(backend.refusal(program))
+            or gates.recovery(traits)
+            or (None if work.route else gates.precision(traits, program, self.settings.precision))
+        )
+
+    def _candidate(self, route: str, work: Work, current: str | None, experience: Experience, activity: float | None) -> Candidate | Refused | str:
+        if refusal := self.refusal(route, work):
+            return refusal
+        backend, settings = self.backends[route], self.settings
+        traits, estimate, is_ready = backend.traits, backend.estimate(work.program), self._executor.is_ready(route, work.program)
+        is_cramped = self.is_cramped or self._room(estimate, traits, is_ready, False) is not None
+        predicted_s = estimate.tick_s + estimate.activity_s * (1.0 if activity is None else activity)
+        timing = experience.timing(bucket_of(route, traits, activity), predicted_s)
+        budget_s = settings.deadline_s and settings.deadline_s - settings.reserve_s
+        if refusal := (is_cramped and self._room(estimate, traits, is_ready, True)) or gates.deadline(timing.worst_s, budget_s):
+            return refusal
+        enter_s = 0.0 if route == current and is_ready else experience.entry_s.get(route, estimate.enter_s)
+        return Candidate(route, traits, estimate, timing, enter_s + estimate.prepare_s * (not is_ready), is_ready, is_cramped)
+
+    def _routes(self, work: Work, current: str | None) -> list[str]:
+        """The present route comes first, so that it is known whatever the budget. A name has its variants."""
+        if work.route:
+            return [work.route]
+        asked = self.settings.route
+        routes = [route for route in self.backends if asked in ("auto", route, route.partition("-")[0])]
+        return sorted(routes, key=lambda route: route != current) if current else routes
+
+    def _families(self, program: Program, ahead_s: float) -> tuple[set[str], str]:
+        """Short of time for forms, the workload's size decides."""
+        if not self.settings.forms:
+            return {SERIAL, PARALLEL, EVENTS}, "backend features"
+        if _CLASSIFYING_S * len(program.nodes) < _CLASSIFYING_SHARE * ahead_s:
+            return profile_of(program).families, "forms"
+        return {SERIAL, PARALLEL}, "workload family"
+
+    def survey(self, work: Work, horizon: int, current: str | None, experience: Experience, activity: float | None) -> Survey:
+        settings, candidates, rejections = self.settings, list[Candidate](), dict[str, str]()
+        is_free = settings.route == "auto" and not work.route
+        ahead_s, basis, began = math.inf, "the fixed route", settings.clock()
+        for route in self._routes(work, current):
+            if candidates and is_free:
+                is_late = settings.clock() - began > _BUDGET_S + _BUDGET_SHARE * ahead_s
+                if is_late or (len(candidates) > 1 and ahead_s < _LITTLE_WORK_S and settings.policy == "latency"):
+                    rejections[route] = "not weighed: that would take longer than it could save"
+                    continue
+                if ahead_s > _WORTH_RECALLING_S:
+                    experience.recall()
+                family = self.backends[route].traits.family
+                families, basis = ({SERIAL}, "workload family") if family == SERIAL else self._families(work.program, ahead_s)
+                if family not in families:
+                    rejections[route] = f"not weighed: not proposed by the {basis}"
+                    continue
+            found = self._candidate(route, work, current, experience, activity)
+            if isinstance(found, Candidate):
+                candidates.append(found)
+                ahead_s = min(ahead_s, found.seconds(horizon))
+            else:
+                rejections[route] = str(found)
+        return Survey(tuple(candidates), rejections, basis, math.nan if ahead_s < _LITTLE_WORK_S else self.free_bytes())
+
+    def admit(self, proposal: Proposal) -> int:
+        """Gives the bytes to lease. What can have changed since the plan is asked again."""
+        choice, program = proposal.plan.choice, proposal.plan.program
+        if not proposal.is_entry:
+            return 0
+        is_ready = self._executor.is_ready(choice.route, program)
+        if refusal := self._room(choice.estimate, choice.traits, is_ready, choice.is_cramped):
+            raise refusal
+        return 0 if is_ready else choice.estimate.memory - choice.estimate.held

@@ -1,0 +1,65 @@
+"""When to leave a route: the gain must cover the switch, a margin and the doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cwsrkit.route.costs import MEASURED
+from cwsrkit.route.policy import POLICIES, best, cost_of
+from cwsrkit.route.proposal import Candidate
+
+MARGIN = 0.06
+_DWELL_BATCHES = 3
+_MOST_CHURN = 3
+# A trial may cost this share of the work ahead.
+_TRIAL_SHARE, _TRIAL_TICKS = 0.05, 3
+
+CHEAPEST = "the cheapest for the work ahead"
+TRIAL = "a trial, to measure it"
+GAIN = "it saves more than the switch costs"
+
+
+class Switching:
+    """It remembers how earlier switches went, for as long as the work stays the same."""
+
+    def __init__(self) -> None:
+        self.current: str | None = None
+        self.dwell = 0
+        self.forget()
+
+    def forget(self) -> None:
+        self.churn = 0
+        self._left: set[str] = set()
+
+    def move_to(self, route: str, reason: str) -> None:
+        if self.current not in (None, route):
+            # Coming back from a trial is no mistake. Coming back from a switch that promised a gain is.
+            self.churn += reason == GAIN and route in self._left
+            self._left |= {self.current} if reason == GAIN else set()
+            self.dwell = _DWELL_BATCHES
+        self.current = route
+
+    def choose(self, candidates: Sequence[Candidate], horizon: int, policy: str, may_leave: bool) -> tuple[Candidate, str]:
+        held = next((candidate for candidate in candidates if candidate.route == self.current), None)
+        if held is None:
+            reason = CHEAPEST if self.current is None else f"{self.current} is no longer admitted"
+            return best(candidates, horizon, policy), reason
+        if not may_leave:
+            return held, "switching is off"
+        if self.churn >= _MOST_CHURN:
+            return held, "it is pinned, since switching gained nothing"
+        if self.dwell:
+            return held, "it is still being measured"
+        score, rival = POLICIES[policy], best(candidates, horizon, policy)
+        staying = score(cost_of(held, horizon))
+        bar = staying * (1 - MARGIN * 2**self.churn)
+        # Two guesses are compared as they are. A measured route is left only for one that wins in any case.
+        is_known = held.timing.source == MEASURED
+        if rival is not held and score(cost_of(rival, horizon, rival.timing.high_s if is_known else None)) < bar:
+            return rival, GAIN
+        for other in sorted(candidates, key=lambda candidate: candidate.seconds(horizon)):
+            could_win = score(cost_of(other, horizon, other.timing.low_s)) < bar
+            is_cheap = other.seconds(_TRIAL_TICKS) < _TRIAL_SHARE * held.seconds(horizon)
+            if is_known and other.timing.source != MEASURED and could_win and is_cheap:
+                return other, TRIAL
+        return held, CHEAPEST if rival is held else "no other route is sure to gain more than the margin"
