@@ -136,17 +136,6 @@ def per_tick(data: Any, layout: Layout, clock: Clock) -> Array:
             )
         data = data.transpose(others[0], ...)
         axes = [data.indexes.get(dim) for dim in data.dims]
-    elif (
-        isinstance(data, pd.DataFrame)
-        and len({pd.api.types.is_numeric_dtype(dtype) for dtype in data.dtypes}) > 1
-    ):
-        text = next(name for name, dtype in data.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype))
-        raise ModelError(
-            f"the table's column {text!r} is not numbers, and others are. "
-            "If it holds the dates, make it the index, "
-            f"with pd.read_csv(..., index_col={text!r}, parse_dates=True), and then pick the column that "
-            "you want."
-        )
     else:
         axes = list(data.axes) if isinstance(data, pd.Series | pd.DataFrame) else [None, None]
     values = as_array(data)

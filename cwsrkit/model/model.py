@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
@@ -112,13 +111,15 @@ class Model(Shown):
             check(self._reader, new)
         self._snapshot = None
 
-    def _scale(self, level: str, name: str, size: Any, within: Any) -> Scale:
-        scale, columns = Scale(self, name), dict[str, Any]()
+    def _scale(self, level: str, name: str, size: Any, within: Any, label: Any, columns: Any) -> Scale:
+        scale, fields = Scale(self, name), dict[str, Any]()
         with located(f"scale {checked_name(name)!r}"), self._all_or_nothing():
-            if isinstance(size, pd.DataFrame | xr.Dataset):
-                size, within, columns = tables.unpacked(size, within)
+            if tables.is_table(size):
+                size, within, fields = tables.unpacked(size, name, within, label, columns)
+            elif label is not None or columns is not None:
+                raise ModelError("label= and columns= pick from a table. Give one in place of the size.")
             self._declare(scale_declaration(name, level, size, within))
-            for column, values in columns.items():
+            for column, values in fields.items():
                 scale.field(
                     column,
                     values,
@@ -126,22 +127,31 @@ class Model(Shown):
                 )
         return scale
 
-    def macro(self, name: str, size: Any = None, *, within: Any = None) -> Scale:
+    def macro(
+        self, name: str, size: Any = None, *, within: Any = None, label: Any = None, columns: Any = None
+    ) -> Scale:
         """A scale at the coarsest level. With no `size` it is a single node, which everything can read.
 
-        `size` is a count, a list of labels, a `Grid`, or a DataFrame or Dataset, whose columns become fields.
+        `size` is a count, a list of labels, a `Grid`, or a table: a file's path, a DataFrame or a Dataset.
         `within` is a coarser scale, over which the entities are spread evenly and in order, or `(scale,
         labels)` with each entity's place in it, or `(scale, "column")`.
+
+        Of a table, `label` is the column that names the entities, and `columns` (by default, all the others)
+        become fields. With `columns=[]`, rows that share a label are one entity.
         """
-        return self._scale("macro", name, size, within)
+        return self._scale("macro", name, size, within, label, columns)
 
-    def meso(self, name: str, size: Any = None, *, within: Any = None) -> Scale:
+    def meso(
+        self, name: str, size: Any = None, *, within: Any = None, label: Any = None, columns: Any = None
+    ) -> Scale:
         """A scale of groups. See `macro` for the arguments."""
-        return self._scale("meso", name, size, within)
+        return self._scale("meso", name, size, within, label, columns)
 
-    def micro(self, name: str, size: Any = None, *, within: Any = None) -> Scale:
+    def micro(
+        self, name: str, size: Any = None, *, within: Any = None, label: Any = None, columns: Any = None
+    ) -> Scale:
         """A scale of individuals, whose fields a run records only while they are small. See `macro`."""
-        return self._scale("micro", name, size, within)
+        return self._scale("micro", name, size, within, label, columns)
 
     def param(
         self,

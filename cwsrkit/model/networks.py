@@ -14,6 +14,7 @@ from cwsrkit.model.engines import flag
 from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.scale import Scale, scale_declaration
 from cwsrkit.model.spaces import Around, Neighbours
+from cwsrkit.tables.reading import is_path, read_table
 
 if TYPE_CHECKING:
     from cwsrkit.model.model import Model
@@ -29,6 +30,20 @@ class End(NamedTuple):
 class Path(NamedTuple):
     of: str
     answer: str
+
+
+def _edges_in_file(path: Any, nodes: pd.Index | None) -> Any:
+    edges = read_table(path, index=False)
+    if not isinstance(edges, pd.DataFrame):
+        return edges
+    # pandas saves its row numbers in a first column with no name.
+    edges = edges.drop(columns="", errors="ignore")
+    if nodes is not None and edges.columns[:2].isin(nodes).all():
+        raise ModelError(
+            f"the first row of its file, {', '.join(edges.columns[:2])}, is an edge and not a header. "
+            "Put a row with source and target above it."
+        )
+    return edges
 
 
 def edge_table(edges: Any) -> pd.DataFrame:
@@ -55,7 +70,7 @@ def edge_table(edges: Any) -> pd.DataFrame:
     ):
         return pd.DataFrame(list(edges), columns=ENDS)
     raise ModelError(
-        "its edges must be pairs of nodes, a DataFrame with source and target columns, or a networkx graph."
+        "its edges must be pairs of nodes, a table with source and target columns, or a networkx graph."
     )
 
 
@@ -106,6 +121,7 @@ class Network(Scale, Neighbours):
 
 
 def declare_network(nodes: Scale, name: str, edges: Any, directed: bool | None) -> Network:
+    edges = _edges_in_file(edges, nodes.labels) if is_path(edges) else edges
     model, table = nodes.model, edge_table(edges)
     directed = (
         hasattr(edges, "is_directed") and edges.is_directed()

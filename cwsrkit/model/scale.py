@@ -34,7 +34,9 @@ from cwsrkit.model.handles import Related, Statistic
 from cwsrkit.model.limits import admitted, as_range
 from cwsrkit.model.normalising import declared_range
 from cwsrkit.model.spaces import Around, Neighbours
-from cwsrkit.model.tables import category_values
+from cwsrkit.model.tables import category_values, first_values
+from cwsrkit.tables.reading import is_path
+from cwsrkit.tables.series import series_from
 
 if TYPE_CHECKING:
     from cwsrkit.model.model import Model
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 # Results use these as dimensions and coordinates.
 RESERVED = ("tick", "time")
 AT_RANDOM: Any = object()
+_LISTS = (list, tuple, range, np.ndarray, pd.Index, pd.Series, pd.api.extensions.ExtensionArray, xr.DataArray)
 
 
 def checked_name(name: Any, forbidden: str = "./") -> str:
@@ -61,9 +64,10 @@ def _labels(size: Any) -> pd.Index | None:
         if size % 1 or size < 0 or not size <= MOST_ENTITIES:
             raise ModelError(f"its size must be a whole number from 0 to {MOST_ENTITIES:,}, not {size!r}.")
         return pd.RangeIndex(int(size))  # type: ignore[call-overload]
-    if not isinstance(size, list | tuple | range | np.ndarray | pd.Index | pd.Series | xr.DataArray):
+    if not isinstance(size, _LISTS):
         raise ModelError(
-            f"its size must be a count, a list of labels, a ck.Grid or a table, not {repr(size)[:60]}."
+            f"its size must be a count, a list of labels, a ck.Grid, a table or the path of one, "
+            f"not {repr(size)[:60]}."
         )
     values = as_array(size)
     if values.ndim != 1 or not values.size:
@@ -193,7 +197,7 @@ class Scale:
         return Neighbours(Around("", self.name, "near"), **settings)
 
     def network(self, name: str, edges: Any = (), directed: bool | None = None) -> Network:
-        """Edges between these entities: pairs of labels, a DataFrame or a networkx graph.
+        """Edges between these entities: pairs of labels, a file's path, a DataFrame or a networkx graph.
 
         Other columns, or the graph's edge attributes, become fields of the edges. It is undirected unless
         `directed` is given, or the graph is a directed one.
@@ -241,10 +245,12 @@ class Scale:
         max_step: Any = None,
         reference: Any = None,
         values: Sequence[str] | None = None,
+        column: str | None = None,
     ) -> Handle:
         """A stored field, which rules can change.
 
-        `first` is its value at tick 0: a number, bool, string, array, Series, DataArray or expression.
+        `first` is its value at tick 0: a number, bool, string, array, Series, DataArray or expression, or
+        a file or table, of which it takes the `column`.
         It also decides the type, so start from 500.0, not 500, for a field that holds fractions.
         Each tick's change is clamped to `max_step`, and the result to `range`. `reference` is the
         margin at which a graded comparison is fully satisfied. `values` makes it a category.
@@ -257,6 +263,8 @@ class Scale:
                 reader.claim_draws(name, [first], layout)
                 kind = reader.within(first, layout).kind
             else:
+                if column is not None or (is_path(first) and first not in (values or ())):
+                    first = first_values(first, column, name.partition(".")[2], self.name, layout.labels)
                 values = category_values(first) if values is None else values
                 first = per_entity(first, layout)
                 kind, labels = kind_of(first), layout.labels if first.ndim else None
@@ -337,17 +345,26 @@ class Scale:
         name: str,
         data: Any,
         *,
+        column: str | None = None,
         range: tuple[float | None, float | None] | None = None,
         unit: str | None = None,
         reference: Any = None,
     ) -> Handle:
-        """Outside data with a row for each tick: a Series, DataFrame, DataArray, array or list.
+        """Outside data with a row for each tick: a path, a pandas or xarray object, an array or a list.
 
         Dates are aligned to the model's calendar and column labels to the scale's. A single column is
-        seen by every entity.
+        seen by every entity. Of several, it takes `column`, or else the one that has the input's name.
         """
         name, layout = self._full_name(name), self._layout
         with located(f"input {name!r}"):
+            data = series_from(
+                data,
+                column,
+                name=name.partition(".")[2],
+                scale=self.name,
+                labels=None if layout.grid else layout.labels,
+                is_dated=self.model.clock.start is not None,
+            )
             rows = per_tick(data, layout, self.model.clock)
             kind = kind_of(rows)
             limits = as_range(range, kind, "range")

@@ -54,10 +54,10 @@ def test_a_word_in_a_column_of_numbers_is_named():
         m.always("wet", x.add(rain))
 
 
-def test_a_table_whose_dates_are_a_column_is_told_how_to_index_it():
+def test_a_table_whose_dates_are_a_column_goes_by_them():
     _, scale, _ = people(dt="1D", start="2024-01-01")
-    with pytest.raises(ck.ModelError, match="index_col='date'"):
-        scale.input("rain", pd.read_csv(io.StringIO("date,rain\n2024-01-01,1\n2024-01-02,2")))
+    scale.input("rain", pd.read_csv(io.StringIO("date,rain\n2024-01-02,2\n2024-01-01,1")))
+    assert set(ck.World(scale.model).state[scale.name]["rain"].values) == {1}
 
 
 def test_why_names_no_clamp_for_a_value_that_is_not_a_number():
