@@ -71,6 +71,7 @@ def series_from(
     """
     source = os.path.basename(data) if isinstance(data, str | os.PathLike) else "the data"
     table = as_table(data)
+    source = table.source if isinstance(table, Table) else source
     if isinstance(table, xr.Dataset):
         return table[only_column(list(table.data_vars), column, name, source)]
     if not isinstance(table, Table):

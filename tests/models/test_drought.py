@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cwsrkit as ck
-from cwsrkit.models.__main__ import main
+from cwsrkit.cli.main import main
 
 WEATHER = pd.read_csv(
     files("cwsrkit.models") / "data/seattle-weather.csv", index_col="date", parse_dates=True
@@ -90,12 +90,12 @@ def test_other_weather_and_more_districts_than_farms():
 
 
 def test_the_command_tells_the_story_and_ends_with_the_digest(world, days, capsys):
-    assert main(["drought", "--farms", "200", "--route", "numpy"]) == 0
+    assert main(["demo", "--farms", "200", "--route", "numpy"]) == 0
     story = capsys.readouterr().out
     assert "Rule 'irrigate' did not fire" in story
     assert story.split()[-1] == world.digest()
 
 
 def test_the_command_reports_a_mistake_without_a_traceback(capsys):
-    assert main(["drought", "--farms", "-1"]) == 1
-    assert "ModelError: scale 'farms'" in capsys.readouterr().err
+    assert main(["demo", "--farms", "-1"]) == 1
+    assert "error: scale 'farms'" in capsys.readouterr().err

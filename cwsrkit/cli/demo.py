@@ -1,17 +1,23 @@
-"""`python -m cwsrkit.models drought` runs a gallery model and tells its story."""
+"""Tell the story of the drought model.
+
+Farms go through four years of real weather. It explains one farm's day, tries a what-if, and ends
+with the digest.
+"""
 
 from __future__ import annotations
 
 import argparse
-import signal
-import sys
-from collections.abc import Sequence
 
 import pandas as pd
 import xarray as xr
 
 import cwsrkit as ck
+from cwsrkit.cli.advancing import digest_lines
+from cwsrkit.cli.options import add_route
 
+EXAMPLES = """\
+cwsrkit demo
+cwsrkit demo --farms 1000000 --route threads"""
 _FARM, _DAY, _FORK = 17, "2015-07-30", "2015-06-01"
 
 
@@ -34,8 +40,16 @@ def _indented(table: object) -> str:
     return "\n".join(f"  {line}" for line in str(table).splitlines())
 
 
-def tell_drought(farms: int, districts: int, seed: int, route: str) -> None:
-    world = ck.World(ck.models.drought(farms, districts), seed=seed, route=route)
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--farms", type=int, default=10_000, help="how many (%(default)s)")
+    parser.add_argument("--districts", type=int, default=20, help="how many (%(default)s)")
+    parser.add_argument("-s", "--seed", type=int, default=1, help="of every draw (%(default)s)")
+    add_route(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    farms, districts = options.farms, options.districts
+    world = ck.World(ck.models.drought(farms, districts), seed=options.seed, route=options.route)
     print(
         f"{farms:,} farms in {districts:,} districts share a reservoir, in Seattle's weather of 2012 to 2015."
     )
@@ -53,31 +67,4 @@ def tell_drought(farms: int, districts: int, seed: int, route: str) -> None:
     print(_indented(compared.to_string()))
 
     print(f"\nRoutes\n{_indented(world.router.explain())}")
-    print(f"\nDigest at tick {world.tick:,} with seed {seed}, the same on every route\n  {world.digest()}")
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m cwsrkit.models",
-        description="Run a gallery model and tell its story.",
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
-    parser.add_argument("model", choices=["drought"], help="the model to run")
-    parser.add_argument("--farms", type=int, default=10_000, help="how many farms")
-    parser.add_argument("--districts", type=int, default=20, help="how many districts")
-    parser.add_argument("--seed", type=int, default=1, help="the seed of every draw")
-    parser.add_argument("--route", default="auto", help="auto, numpy, simd, threads or jax")
-    options = parser.parse_args(arguments)
-    try:
-        tell_drought(options.farms, options.districts, options.seed, options.route)
-    except ck.Error as error:
-        print(f"{type(error).__name__}: {error}", file=sys.stderr)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    if hasattr(signal, "SIGPIPE"):
-        # End quietly when the reader does, as in `... | head`.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    sys.exit(main())
+    print(f"\n{digest_lines(world)}")

@@ -1,0 +1,66 @@
+"""Copy the tutorials to a folder, and open them in JupyterLab.
+
+A file that is already there is kept as it is. What follows -- goes to JupyterLab.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+import cwsrkit as ck
+from cwsrkit.cli.messages import tell
+
+EXAMPLES = """\
+cwsrkit lab
+cwsrkit lab ~/course --copy-only
+cwsrkit lab -- --no-browser --port 8899"""
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", default="cwsrkit-tutorials", metavar="FOLDER", help="by default, %(default)s"
+    )
+    parser.add_argument("--copy-only", action="store_true", help="do not open JupyterLab")
+
+
+def tutorials() -> Path:
+    """A wheel has them inside the package, and a checkout beside it."""
+    package = Path(ck.__file__).parent
+    return package / "tutorials" if (package / "tutorials").is_dir() else package.parent / "tutorials"
+
+
+def _copied(source: Path, target: Path) -> bool:
+    contents = source.read_bytes()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with target.open("xb") as file:
+            file.write(contents)
+    except FileExistsError:
+        return False
+    return True
+
+
+def execute(options: argparse.Namespace) -> None:
+    source, folder = tutorials(), Path(options.folder).expanduser().resolve()
+    names = sorted(file.relative_to(source) for file in source.rglob("*") if file.is_file())
+    names = [name for name in names if not any(part.startswith((".", "__")) for part in name.parts)]
+    notebooks = [name for name in names if name.suffix == ".ipynb"]
+    if not notebooks:
+        raise ck.Error(f"there are no tutorials in {source}. Install cwsrkit again.")
+    if folder.is_file():
+        raise ck.Error(f"{options.folder!r} is a file. Name a folder for the tutorials.")
+    copied = sum(_copied(source / name, folder / name) for name in names)
+    kept = f", and kept the {len(names) - copied} already there" if copied < len(names) else ""
+    tell(f"copied {copied} of {len(names)} files to {folder}{kept}")
+    if options.copy_only:
+        return
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise ck.Error(
+            "JupyterLab is not installed. Install cwsrkit with its `lab` extra: pip install '.[lab]'"
+        )
+    from jupyterlab.labapp import LabApp
+
+    place = [f"--ServerApp.root_dir={folder}", str(folder / notebooks[0])]
+    LabApp.launch_instance([*place, *options.passed_on])

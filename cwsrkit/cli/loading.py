@@ -1,0 +1,162 @@
+"""From the words of a command line to a model or a world."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cwsrkit as ck
+from cwsrkit.cli.messages import reworded
+from cwsrkit.cli.options import USUAL_TICKS, named, table_options, value
+from cwsrkit.errors import ModelError, suggest
+from cwsrkit.model.declarations import (
+    InputDeclaration,
+    ParamDeclaration,
+    ProcedureDeclaration,
+    ScaleDeclaration,
+)
+from cwsrkit.tables.reading import is_path, open_table
+
+_TABLE_ADVICE = {
+    r"\b(dates|decimal|encoding|missing|header)=\[?('[^']*'|\d+)(\]|(?!', ))": r"--\1 \2",
+    r"with column=": "as NAME=FILE:COLUMN",
+    r"with sheet=": "with --sheet",
+}
+
+
+def gallery_function(source: str) -> Callable[..., ck.Model] | None:
+    """None for a file. A name that is neither is refused."""
+    name = source.replace("-", "_")
+    if os.path.isfile(source) or source.lower().endswith(".ws"):
+        return None
+    if name in ck.models.__all__:
+        return getattr(ck.models, name)
+    if os.path.isdir(source):
+        raise ModelError(f"{source!r} is a folder. If it is a saved world, try: cwsrkit resume {source}")
+    scripts = [item for item in os.listdir() if item.endswith(".ws")]
+    raise ModelError(
+        f"{source!r} is neither a file nor a gallery model. {suggest(source, [*scripts, *ck.models.__all__])}"
+    )
+
+
+def arguments_of(function: Callable[..., ck.Model] | None) -> dict[str, Any]:
+    """With their defaults."""
+    known = inspect.signature(function).parameters.values() if function else []
+    return {item.name: item.default for item in known}
+
+
+def checked_argument(name: str, given: Any, default: Any, options: argparse.Namespace) -> Any:
+    if is_path(given):
+        with reworded(_TABLE_ADVICE):
+            return ck.read_table(given, **table_options(options))
+    kinds = {bool: "true or false", int: "a whole number", float: "a number"}
+    is_fit = type(given) is type(default) or (type(default), type(given)) == (float, int)
+    if type(default) in kinds and not is_fit:
+        raise ModelError(f"{name} must be {kinds[type(default)]}, such as {default!r}, not {given!r}.")
+    return given
+
+
+def made(function: Callable[..., ck.Model], arguments: Mapping[str, Any]) -> ck.Model:
+    try:
+        return function(**arguments)
+    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+        if not arguments:
+            raise
+        raise ModelError(
+            f"{function.__name__} cannot be made with this {' and '.join(arguments)}: {error!r}.\n"
+            f"{inspect.getdoc(function)}"
+        ) from error
+
+
+def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
+    """Each keeps its range, unit and reference."""
+    inputs = model.snapshot().all(InputDeclaration)
+    for name, source in named(options.input).items():
+        found = [item for item in inputs if name in (item.name, item.short_name)]
+        if len(found) != 1:
+            names = [item.name for item in inputs]
+            hint = suggest(name, names) if names else "It declares none."
+            raise ModelError(
+                f"model {model.name!r} has {'several' if found else 'no'} input {name!r}. {hint}"
+            )
+        path, _, column = source.rpartition(":")
+        path, column = (path, column) if is_path(path) else (source, "")
+        old = found[0]
+        with reworded(_TABLE_ADVICE):
+            model[old.scale].input(
+                old.short_name,
+                open_table(path, **table_options(options)),
+                column=column or None,
+                range=old.range,
+                unit=old.unit,
+                reference=old.reference,
+            )
+
+
+def refuse_unknown(names: Any, model: ck.Model, arguments: Mapping[str, Any]) -> None:
+    known = [*(item.name for item in model.snapshot().all(ParamDeclaration)), *arguments]
+    for name in names:
+        if name not in known:
+            hint = suggest(name, known) if known else "It declares none."
+            raise ModelError(f"model {model.name!r} has no parameter {name!r}. {hint}")
+
+
+def _params(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: value(text) for name, text in named(options.param).items()}
+
+
+def _declared(source: str, options: argparse.Namespace) -> tuple[ck.Model, dict[str, Any]]:
+    """The model, and those settings that a gallery model's function did not take."""
+    function, params = gallery_function(source), _params(options)
+    defaults = arguments_of(function)
+    arguments = {
+        name: checked_argument(name, given, defaults[name], options)
+        for name, given in params.items()
+        if name in defaults
+    }
+    model = made(function, arguments) if function else ck.read(source)
+    refuse_unknown(params, model, defaults)
+    return model, {name: given for name, given in params.items() if name not in defaults}
+
+
+def new_world(source: str, options: argparse.Namespace) -> ck.World:
+    model, params = _declared(source, options)
+    replace_inputs(model, options)
+    return ck.World(model, options.seed, params=params, route=options.route)
+
+
+def saved_world(store: str, options: argparse.Namespace) -> tuple[ck.World, dict[str, Any]]:
+    """With the parameters to change. A store holds no code, so procedures come from the gallery."""
+    with reworded({r"Use ck\.open_records": "A world is written by --save, and records by --output"}):
+        world = ck.load(store, route=options.route)
+    if not world.model.snapshot().all(ProcedureDeclaration):
+        refuse_unknown(_params(options), world.model, {})
+        return world, _params(options)
+    name = world.model.name.replace(" ", "_")
+    if name not in ck.models.__all__:
+        raise ModelError(
+            f"the world in {store!r} has procedures, whose code a store does not hold. "
+            "Load it in Python, with ck.load(path, model)."
+        )
+    model, params = _declared(name, options)
+    with reworded({r"Declare it as it was.*": f"Repeat the --param options that {name} was made with."}):
+        return ck.load(store, model, route=options.route), params
+
+
+def length(model: ck.Model, ticks: Any) -> Any:
+    """None runs to the end of the inputs."""
+    return USUAL_TICKS if ticks is None and not model.snapshot().all(InputDeclaration) else ticks
+
+
+def selection(model: ck.Model, options: argparse.Namespace) -> dict[str, Any]:
+    """A label is text if its scale's labels are, even if it looks like a number."""
+    scales = model.snapshot().all(ScaleDeclaration)
+    is_text = {item.name: item.labels is not None and item.labels.dtype.kind == "O" for item in scales}
+    axes = [dim for item in scales if item.grid for dim in (*item.grid.dims, "y", "x")]
+    chosen = named(options.entity)
+    for name in chosen.keys() - {*is_text, *axes}:
+        raise ModelError(f"model {model.name!r} has no scale {name!r}. {suggest(name, [*is_text, *axes])}")
+    return {name: text if is_text.get(name) else value(text) for name, text in chosen.items()}

@@ -1,0 +1,7 @@
+"""Placeholder."""
+
+EXAMPLES = ""
+
+
+def declare(parser): ...
+def execute(options): ...
