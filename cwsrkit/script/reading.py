@@ -1,9 +1,51 @@
-from typing import Any
+"""WorldScript to a Model."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from cwsrkit.errors import ModelError, suggest
+from cwsrkit.model.model import Model
+from cwsrkit.script.source import MOST_CHARACTERS, Mistake, Source
 
 
-def parse(*args: Any) -> Any:
-    raise NotImplementedError
+def _model(text: str, file: str, folder: Path, name: str) -> Model:
+    # Imported here because lark is slow to load.
+    from cwsrkit.script.building import built
+
+    if len(text) > MOST_CHARACTERS:
+        raise ModelError(f"{file} has over {MOST_CHARACTERS:,} characters. Move its data to a table.")
+    source = Source(re.sub("\r\n?", "\n", text.removeprefix("\ufeff")), file, folder)
+    try:
+        return built(source, name)
+    except Mistake as mistake:
+        raise source.error(mistake.at, str(mistake)) from mistake.__cause__
 
 
-def read(*args: Any) -> Any:
-    raise NotImplementedError
+def parse(text: str, *, folder: str | os.PathLike[str] = ".") -> Model:
+    """The Model that some WorldScript declares. The paths of its tables start from `folder`."""
+    if not isinstance(text, str):
+        raise ModelError(f"ck.parse takes text, not {type(text).__name__}. For a file, use ck.read(path).")
+    return _model(text, "<text>", Path(folder), "model")
+
+
+def read(path: str | os.PathLike[str]) -> Model:
+    """The Model in a `.ws` file, which is UTF-8. The paths of its tables start from the file's folder.
+
+    A script can declare a model and read tables, and nothing else: it cannot run Python.
+    """
+    file = Path(path)
+    if "\n" in str(file):
+        raise ModelError("ck.read takes the path of a file. For text, use ck.parse(text).")
+    try:
+        with file.open(encoding="utf-8") as opened:
+            text = opened.read(MOST_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise ModelError(f"{file} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except OSError as error:
+        beside = sorted(item.name for item in file.parent.glob("*.ws"))
+        advice = suggest(file.name, beside) if beside and isinstance(error, FileNotFoundError) else ""
+        raise ModelError(f"cannot read {file}: {error.strerror}. {advice}".rstrip()) from None
+    return _model(text, str(file), file.parent, file.stem)

@@ -1,0 +1,248 @@
+"""Text to tokens. All that may differ between two files that read the same is settled here."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from lark import Token
+
+from cwsrkit.script import words
+from cwsrkit.script.source import DEEPEST, MOST_STATEMENTS, MOST_TOKENS, Mistake
+
+# One character for one, so that offsets hold in both texts. Quotes and backslashes are left alone, since
+# inside a string they are its content.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "＂＇＼｀"}
+_NARROW |= dict(zip(map(ord, "【】、。−×÷\u200b\ufeff"), map(ord, "[],.-*/  "), strict=True))
+_QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "「": "」", "＂": "＂", "＇": "＇"}
+_QUOTED = "|".join(rf"{a}(?:[^{b}\\\n]|\\.)*+{b}" for a, b in _QUOTES.items())
+# 且 and 或 need no spaces around them. The ranges are marks, without which many scripts cannot spell a word.
+NAME = r"[^\W\d且或](?:[^\W且或]|[\u0300-\u036f\u0900-\u0eff])*+"
+_TOKEN = re.compile(
+    rf"""(?:[^\S\n]|\\[^\S\n]*\n|\#.*)*+(?:
+        (?P<newline>\n|\Z) | (?P<quoted>{_QUOTED}) | (?P<name>{NAME})
+        | (?P<number>(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?P<suffix>{NAME})?
+        | (?P<symbol>\*\*|//|\.\.|->|&&|\|\||[-+*/<>=!]=|.)
+    )""",
+    re.X,
+)
+_ASSIGNS = re.compile(r"[^\S\n]*=(?!=)")
+_ARROW = re.compile(r"[^\S\n]*(?:->|→)")
+_WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
+_LABEL = re.compile(rf"[^\S\n]*({_QUOTED}|[^\]\n]*+)[^\S\n]*\]")
+_BARE = re.compile(rf"[^\S\n]*([^\s#;{''.join(_QUOTES)}][^\s#;]*)")
+# A flat list of plain data is one token, which makes long ones a hundred times faster to read.
+_DATA = re.compile(r'\[(?:[-+\d.eE,\s]++|true|false|null|NaN|Infinity|"(?:[^"\\\n]|\\.)*+")*+\]')
+
+_SYMBOLS = {
+    **{"and": "AND", "or": "OR", "xor": "XOR", "not": "NOT", "**": "POWER", "=": "EQUALS", "->": "ARROW"},
+    **{"(": "LPAR", ")": "RPAR", "[": "LSQB", "]": "RSQB", "{": "BRACE", "}": "RBRACE"},
+    **{".": "DOT", "..": "DOTS", ",": "COMMA", ":": "COLON", "↑": "DIRECTION", "↓": "DIRECTION"},
+    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], "COMPARE"),
+    **dict.fromkeys(["+", "-"], "SIGN"),
+    **dict.fromkeys(["*", "/", "//", "%"], "TIMES"),
+    **dict.fromkeys(["+=", "-=", "*=", "/="], "UPDATE"),
+}
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_OPERAND_ENDS = {"NAME", "LITERAL", "RPAR", "RSQB", "RBRACE", "DIRECTION"}
+_CONTINUED = {"AND", "OR", "XOR"}
+_LABELLED = {"Model", "When", "Always", "Track", "Watch", "Converge", "Invariant"}
+_NAMELESS = {"Model", "When", "Always"}
+
+
+def _unquoted(text: str, at: int) -> str:
+    def escaped(found: re.Match[str]) -> str:
+        if found[1] in _QUOTES.values():
+            return found[1]
+        try:
+            return str(json.loads(f'"{found[0]}"'))
+        except ValueError:
+            raise Mistake(
+                at + 1 + found.start(), f"{found[0]} means nothing in text. Write \\\\, or / in a path."
+            ) from None
+
+    return re.sub(r"\\(u[dD][89abAB]..\\u....|u....|.)", escaped, text[1:-1])
+
+
+def _number(text: str, at: int) -> int | float:
+    if set(text) & set(".eE"):
+        return float(text)
+    if len(text) > 40:
+        raise Mistake(at, "this number does not fit in 64 bits. Write it as a float, such as 1e40.")
+    return int(text)
+
+
+class _Scanner:
+    def __init__(self, text: str) -> None:
+        self.original, self.text = text, text if text.isascii() else text.translate(_NARROW)
+        self.tokens: list[Token] = []
+        self.brackets: list[tuple[str, int]] = []
+        self.at = self.statements = self.indent = 0
+        self.last, self.keyword, self.in_block = "_END", "", False
+
+    def emit(self, kind: str, start: int, value: Any = None) -> None:
+        token = Token(kind, self.original[start : self.at], start)
+        token.value, self.last = value, kind
+        self.tokens.append(token)
+        if len(self.tokens) > MOST_TOKENS:
+            raise Mistake(
+                start, f"a script holds at most {MOST_TOKENS:,} words and signs. Move data to a table."
+            )
+
+    def scan(self) -> list[Token]:
+        while found := _TOKEN.match(self.text, self.at):
+            kind = "number" if found["number"] else str(found.lastgroup)
+            start, self.at = found.start(kind), found.end()
+            if kind == "newline":
+                is_over = not found[kind]
+                if self.last != "_END" and not self.brackets and (is_over or self.last not in _CONTINUED):
+                    self.emit("_END", found.start())
+                if is_over:
+                    break
+            elif self.last != "_END" or not self.begin_line(start):
+                if self.last == "COLON" and not self.brackets:
+                    self.emit("_ACTION", start)
+                getattr(self, kind)(found, start)
+        if self.brackets:
+            bracket, start = self.brackets[-1]
+            raise Mistake(start, f"this {bracket} is never closed. Add a {_CLOSERS[bracket]}.")
+        return self.tokens
+
+    def begin_line(self, start: int) -> bool:
+        """True if the line's first word opens a statement. A line under a colon is an action."""
+        word = self.text[start : self.at]
+        margin = self.text[self.text.rfind("\n", 0, start) + 1 : start]
+        keyword, indent = words.STATEMENTS.get(word.casefold()), len(margin.expandtabs(4))
+        is_otherwise = keyword == "Otherwise" and self.text[self.at : self.at + 9].lstrip().startswith(":")
+        if self.in_block and indent > self.indent and not is_otherwise:
+            self.emit("_ACTION", start)
+            return False
+        if keyword is None:
+            is_action = re.compile(r"[.\[(]|\s*[-+*/]?=").match(self.text, self.at)
+            advice = (
+                "If this is an action, indent it under a When line that ends with a colon."
+                if is_action
+                else words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
+            )
+            raise Mistake(start, f"no statement begins with {word[:40]!r}. {advice}")
+        self.statements += 1
+        if self.statements > MOST_STATEMENTS:
+            raise Mistake(start, f"a script holds at most {MOST_STATEMENTS:,} statements. Use fewer.")
+        self.keyword, self.in_block = keyword, False
+        self.indent = min(indent, self.indent) if is_otherwise else indent
+        self.emit("KEYWORD", start, keyword)
+        return True
+
+    def quoted(self, found: re.Match[str], start: int) -> None:
+        text = _unquoted(self.original[start : self.at], start)
+        if self.text[start] == "`":
+            self.word(text, start)
+        else:
+            self.emit("LITERAL", start, text)
+
+    def number(self, found: re.Match[str], start: int) -> None:
+        number, suffix = _number(found["number"], start), found["suffix"]
+        if suffix and suffix.casefold() not in words.DURATIONS:
+            raise Mistake(
+                found.start("suffix"),
+                f"a number runs into {suffix[:40]!r}. Put * between them to multiply, or give a unit "
+                "with unit=. A duration is written 3D, 6h or 30min.",
+            )
+        self.emit("LITERAL", start, f"{number}{words.english(suffix, words.DURATIONS)}" if suffix else number)
+
+    def name(self, found: re.Match[str], start: int) -> None:
+        word = found["name"].casefold()
+        if self.last == "DOT" or (self.brackets and _ASSIGNS.match(self.text, self.at)):
+            self.word(found["name"], start)
+        elif word in words.OPERATORS:
+            self.emit(_SYMBOLS[words.OPERATORS[word]], start, words.OPERATORS[word])
+        elif word in words.CONSTANTS:
+            self.emit("LITERAL", start, words.CONSTANTS[word])
+        elif word in words.ARROWS and self.last in _OPERAND_ENDS and (arrow := self.take(_ARROW)):
+            self.emit("ARROW", arrow.start(), words.ARROWS[word])
+        else:
+            self.word(found["name"], start)
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self.text, self.at)
+        self.at = found.end() if found else self.at
+        return found
+
+    def word(self, name: str, start: int) -> None:
+        is_subject = self.last == "KEYWORD" and self.keyword not in _NAMELESS
+        if is_subject or self.last in ("DOT", "_ACTION") or not self.take(_ASSIGNS):
+            self.emit("NAME", start, name)
+            return
+        self.emit("OPTION", start, name)
+        # m/s and 2012-01-31 are not arithmetic.
+        is_text = not self.brackets and words.english(name, words.OPTIONS) in ("unit", "start")
+        if is_text and (bare := self.take(_BARE)):
+            self.emit("LITERAL", bare.start(1), bare[1])
+
+    def symbol(self, found: re.Match[str], start: int) -> None:
+        symbol = words.OPERATORS.get(found["symbol"], found["symbol"])
+        if symbol == ";" and self.in_block and not self.brackets:
+            if not _TOKEN.match(self.text, self.at).lastgroup == "newline":  # type: ignore[union-attr]
+                self.emit("_ACTION", start)
+        elif symbol in _QUOTES:
+            raise Mistake(
+                start, f"this text is never closed. End it with {_QUOTES[symbol]} on the same line."
+            )
+        elif symbol not in _SYMBOLS:
+            raise Mistake(start, f"{symbol!r} has no meaning here. Take it out, or put text in quotes.")
+        elif symbol in _CLOSERS:
+            self.open(symbol, start)
+        else:
+            if symbol in _CLOSERS.values():
+                self.close(symbol, start)
+            self.in_block |= symbol == ":" and not self.brackets
+            self.emit(_SYMBOLS[symbol], start, symbol)
+
+    def label(self, start: int) -> None:
+        found = self.take(_LABEL)
+        if found is None:
+            raise Mistake(start, "this name is never closed. End it with ].")
+        text = self.original[found.start(1) : found.end(1)].strip()
+        self.emit("LABEL", start, _unquoted(text, found.start(1)) if re.fullmatch(_QUOTED, text) else text)
+
+    def data(self, start: int) -> bool:
+        found = _DATA.match(self.text, start)
+        try:
+            values = found and json.loads(self.original[start : found.end()])
+        except ValueError:
+            return False
+        if found:
+            self.at = found.end()
+            self.emit("LITERAL", start, values)
+        return bool(found)
+
+    def open(self, bracket: str, start: int) -> None:
+        kind, follows_operand = _SYMBOLS[bracket], self.last in _OPERAND_ENDS
+        if bracket == "[" and self.last == "KEYWORD" and self.keyword in _LABELLED:
+            self.label(start)
+            return
+        if bracket == "[" and not follows_operand:
+            kind = "LIST"
+            if self.data(start):
+                return
+        if bracket == "(" and follows_operand:
+            # These two take the names of fields as options, and a field may be called weight.
+            takes_fields = words.english(self.tokens[-1], words.FUNCTIONS) in ("spawn", "table")
+            kind = "_WEIGHT" if not takes_fields and self.take(_WEIGHT) else kind
+        self.brackets.append((bracket, start))
+        if len(self.brackets) > DEEPEST:
+            raise Mistake(start, f"brackets nest at most {DEEPEST} deep. Name a part with Let.")
+        self.emit(kind, start, bracket)
+
+    def close(self, closer: str, start: int) -> None:
+        if not self.brackets:
+            raise Mistake(start, f"this {closer} closes nothing. Take it out.")
+        bracket, opened = self.brackets.pop()
+        if _CLOSERS[bracket] != closer:
+            raise Mistake(opened, f"this {bracket} is closed by a {closer}. It needs a {_CLOSERS[bracket]}.")
+
+
+def tokens_of(text: str) -> list[Token]:
+    """A token's own text is as it was typed, and its `value` is what that means."""
+    return _Scanner(text).scan()
