@@ -154,6 +154,11 @@ def _mentions(statement: Statement) -> Iterator[str]:
 
 def in_working_order(plan: Plan) -> Plan:
     """As written, except that a statement comes after those whose names it uses."""
+    # Safe actions may read their own watch, so it is declared without them, and at the end with them.
+    with_safe = [(name, item) for name, item in plan if item.keyword == "Converge" and item.actions]
+    plan = [
+        (name, replace(item, actions=None) if item.keyword == "Converge" else item) for name, item in plan
+    ]
     declaring = {entry[0]: entry for entry in plan if entry[1].keyword in VALUED}
     sleeps = [entry for entry in plan if entry[1].keyword == "Sleep"]
     watches = [entry for entry in plan if entry[1].keyword in WATCHES]
@@ -167,4 +172,4 @@ def in_working_order(plan: Plan) -> Plan:
             found += watches
         return sorted(found, key=lambda other: other[1].at)
 
-    return postorder(plan, needs)
+    return [*postorder(plan, needs), *with_safe]

@@ -11,12 +11,11 @@ from cwsrkit.model.model import Model
 from cwsrkit.script.source import MOST_CHARACTERS, Mistake, Source
 
 
-def _model(text: str, file: str, folder: Path, name: str) -> Model:
+def model_of(text: str, file: str, folder: Path = Path(), name: str = "model") -> Model:
+    """`file` is what errors call the text."""
     # Imported here because lark is slow to load.
     from cwsrkit.script.building import built
 
-    if len(text) > MOST_CHARACTERS:
-        raise ModelError(f"{file} has over {MOST_CHARACTERS:,} characters. Move its data to a table.")
     source = Source(re.sub("\r\n?", "\n", text.removeprefix("\ufeff")), file, folder)
     try:
         return built(source, name)
@@ -28,7 +27,7 @@ def parse(text: str, *, folder: str | os.PathLike[str] = ".") -> Model:
     """The Model that some WorldScript declares. The paths of its tables start from `folder`."""
     if not isinstance(text, str):
         raise ModelError(f"ck.parse takes text, not {type(text).__name__}. For a file, use ck.read(path).")
-    return _model(text, "<text>", Path(folder), "model")
+    return model_of(text, "<text>", Path(folder))
 
 
 def read(path: str | os.PathLike[str]) -> Model:
@@ -41,11 +40,11 @@ def read(path: str | os.PathLike[str]) -> Model:
         raise ModelError("ck.read takes the path of a file. For text, use ck.parse(text).")
     try:
         with file.open(encoding="utf-8") as opened:
-            text = opened.read(MOST_CHARACTERS + 1)
+            text = opened.read(MOST_CHARACTERS + 2)
     except UnicodeDecodeError:
         raise ModelError(f"{file} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except OSError as error:
         beside = sorted(item.name for item in file.parent.glob("*.ws"))
         advice = suggest(file.name, beside) if beside and isinstance(error, FileNotFoundError) else ""
         raise ModelError(f"cannot read {file}: {error.strerror}. {advice}".rstrip()) from None
-    return _model(text, str(file), file.parent, file.stem)
+    return model_of(text, str(file), file.parent, file.stem)

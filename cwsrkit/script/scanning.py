@@ -9,12 +9,13 @@ from typing import Any
 from lark import Token
 
 from cwsrkit.script import words
-from cwsrkit.script.source import DEEPEST, MOST_STATEMENTS, MOST_TOKENS, Mistake
+from cwsrkit.script.source import DEEPEST, MOST_CHARACTERS, MOST_STATEMENTS, MOST_TOKENS, Mistake
 
 # One character for one, so that offsets hold in both texts. Quotes and backslashes are left alone, since
 # inside a string they are its content.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "＂＇＼｀"}
 _NARROW |= dict(zip(map(ord, "【】、。−×÷\u200b\ufeff"), map(ord, "[],.-*/  "), strict=True))
+_WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]+")
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "「": "」", "＂": "＂", "＇": "＇"}
 _QUOTED = "|".join(rf"{a}(?:[^{b}\\\n]|\\.)*+{b}" for a, b in _QUOTES.items())
 # 且 and 或 need no spaces around them. The ranges are marks, without which many scripts cannot spell a word.
@@ -51,6 +52,10 @@ _LABELLED = {"Model", "When", "Always", "Track", "Watch", "Converge", "Invariant
 _NAMELESS = {"Model", "When", "Always"}
 
 
+def narrowed(text: str) -> str:
+    return text if text.isascii() else _WIDE.sub(lambda found: found[0].translate(_NARROW), text)
+
+
 def _unquoted(text: str, at: int) -> str:
     def escaped(found: re.Match[str]) -> str:
         if found[1] in _QUOTES.values():
@@ -75,7 +80,7 @@ def _number(text: str, at: int) -> int | float:
 
 class _Scanner:
     def __init__(self, text: str) -> None:
-        self.original, self.text = text, text if text.isascii() else text.translate(_NARROW)
+        self.original, self.text = text, narrowed(text)
         self.tokens: list[Token] = []
         self.brackets: list[tuple[str, int]] = []
         self.at = self.statements = self.indent = 0
@@ -245,4 +250,6 @@ class _Scanner:
 
 def tokens_of(text: str) -> list[Token]:
     """A token's own text is as it was typed, and its `value` is what that means."""
+    if len(text) > MOST_CHARACTERS:
+        raise Mistake(0, f"a script holds at most {MOST_CHARACTERS:,} characters. Move data to a table.")
     return _Scanner(text).scan()
