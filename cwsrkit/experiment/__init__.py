@@ -1,0 +1,1 @@
+"""Many runs of a model: sweeps, calibration and sensitivity."""

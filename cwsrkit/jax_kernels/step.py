@@ -141,6 +141,10 @@ class Step(NamedTuple):
     probes: tuple[int, ...]
     halts: tuple[int, ...]
 
+    @property
+    def has_stages(self) -> bool:
+        return any(item.op == "host" for item in self.instructions)
+
     def __call__(
         self, data: Mapping[str, Any], fixed: Mapping[str, Any], carry: Carry
     ) -> tuple[Carry, list[Any]]:

@@ -84,7 +84,7 @@ def field_probes(lowered: Lowered, names: Iterable[str]) -> dict[tuple[str, int]
     return probes
 
 
-def _micro_fields(lowered: Lowered) -> list[str]:
+def micro_fields(lowered: Lowered) -> list[str]:
     return [
         name
         for name, item in lowered.quantities.items()
@@ -100,7 +100,7 @@ def chosen_fields(lowered: Lowered, record: Any, ticks: range, is_streamed: bool
     if record is None:
 
         def everything(now: Lowered) -> Mapping[Any, Node]:
-            micro = _micro_fields(now)
+            micro = micro_fields(now)
             # Spare rows must not decide what users get, so a population is judged later, by those who lived.
             nodes = set(field_probes(now, micro).values())
             size = sum(
@@ -123,12 +123,16 @@ def attributes(quantity: Quantity) -> dict[str, Any]:
     return {} if quantity.unit is None else {"units": quantity.unit}
 
 
-def _datasets(lowered: Lowered, values: Mapping[Any, Array], ticks: range | int) -> dict[str, xr.Dataset]:
+def scale_datasets(
+    lowered: Lowered, values: Mapping[Any, Array], ticks: range | int, runs: xr.Coordinates | None = None
+) -> dict[str, xr.Dataset]:
+    """What `field_probes` found. With `runs`, each array has that dimension before its ticks."""
     reader, scales = lowered.reader, defaultdict[str, list[Quantity]](list)
     for name, quantity in lowered.quantities.items():
         if (name, 0) in values:
             scales[quantity.scale].append(quantity)
     when = tick_coordinates(lowered.clock, ticks) if scales else None
+    when = when if runs is None or when is None else runs.assign(when)
     datasets, used = {}, set()
     for scale, quantities in scales.items():
         probed = [
@@ -200,17 +204,22 @@ def _tree(datasets: Mapping[str, xr.Dataset], attrs: Mapping[str, Any]) -> xr.Da
 def state_tree(moment: Moment, attrs: Mapping[str, Any]) -> xr.DataTree:
     probes = field_probes(moment.lowered, moment.lowered.quantities)
     values = dict(zip(probes, evaluate(list(probes.values()), moment.state), strict=True))
-    return _tree(_datasets(moment.lowered, values, moment.tick), attrs)
+    return _tree(scale_datasets(moment.lowered, values, moment.tick), attrs)
 
 
 def _left_out(segments: Sequence[Segment], is_streamed: bool) -> list[str]:
     """By default, micro fields are shown whole or not at all."""
     found = [
-        (name, (name, 0) in segment.values) for segment in segments for name in _micro_fields(segment.lowered)
+        (name, (name, 0) in segment.values) for segment in segments for name in micro_fields(segment.lowered)
     ]
     micro = list(dict(found))
     is_large = not is_streamed and _padded_bytes(segments, micro) > MICRO_RECORD_BYTES
     return micro if is_large or not all(is_recorded for _, is_recorded in found) else []
+
+
+def memory_refusal(needed: int) -> str | None:
+    """Why results of this many bytes cannot be held, if they cannot."""
+    return gates.memory(needed, gates.free_memory()) if needed > MICRO_RECORD_BYTES else None
 
 
 def record_tree(
@@ -230,12 +239,12 @@ def record_tree(
     needed = _padded_bytes(
         segments, {name for segment in segments for name, _ in segment.values if "." in name}
     )
-    if needed > MICRO_RECORD_BYTES and (refusal := gates.memory(needed, gates.free_memory())):
+    if refusal := memory_refusal(needed):
         raise ModelError(
             f"the run is done, but a record with every entity that ever lived is refused by the {refusal}. "
             f"Ask world.history for fewer ticks."
         )
-    parts = [_datasets(segment.lowered, segment.values, segment.ticks) for segment in segments]
+    parts = [scale_datasets(segment.lowered, segment.values, segment.ticks) for segment in segments]
     scales = dict.fromkeys(name for part in parts for name in part)
     return _tree({name: joined([part[name] for part in parts if name in part]) for name in scales}, attrs)
 
