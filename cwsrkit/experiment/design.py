@@ -74,6 +74,10 @@ def _listed(values: Iterable[Any], what: str) -> list[Any]:
     return values.tolist() if isinstance(values, np.ndarray | pd.Index | pd.Series) else list(values)
 
 
+def _fixed_axis(name: str, value: Any) -> Axis:
+    return Axis(None, pd.RangeIndex(1), {name: _column([value])})
+
+
 def _parameter_axis(name: str, given: Any, takes_array: bool) -> Axis:
     what = f"params[{name!r}]"
     given = given.values if isinstance(given, xr.DataArray) and given.ndim == 1 else given
@@ -83,7 +87,7 @@ def _parameter_axis(name: str, given: Any, takes_array: bool) -> Axis:
         if not (takes_array and values and all(map(_is_plain, values))):
             labels = _labels(list(given) if isinstance(given, Mapping) else values, what)
             return Axis(name, labels, {name: _column(values)})
-    return Axis(None, pd.RangeIndex(1), {name: _column([given])})
+    return _fixed_axis(name, given)
 
 
 def _name(key: Any) -> str:
@@ -140,12 +144,23 @@ def parameter_column(lowered: Lowered, name: str, values: Array) -> Array:
     return np.array([parameter_change(lowered, name, value).values for value in given])
 
 
-def _arguments(factory: Factory, names: Collection[str]) -> set[str]:
+def arguments_of(factory: Factory, names: Collection[str]) -> set[str]:
     """Those that the function takes. It is given the seed only if it cannot do without."""
     known = inspect.signature(factory).parameters
     takes_any = any(item.kind is item.VAR_KEYWORD for item in known.values())
     wants_seed = SEEDS in known and known[SEEDS].default is inspect.Parameter.empty
     return {name for name in names if (wants_seed if name == SEEDS else takes_any or name in known)}
+
+
+def made_by(factory: Factory, arguments: Mapping[str, Any]) -> Model:
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise ModelError(f"the model's function is {error}. Give it in params=.") from None
+    made = factory(**arguments)
+    if not isinstance(made, Model):
+        raise ModelError(f"the model's function must return a ck.Model, and gave {repr(made)[:60]}.")
+    return made
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,10 +216,7 @@ class Design:
     def model(self, run: int) -> Model:
         if isinstance(self.source, Model):
             return self.source
-        made = self.source(**{k: v for k, v in self.settings(run).items() if k in self.structural})
-        if not isinstance(made, Model):
-            raise ModelError(f"the model's function must return a ck.Model, and gave {repr(made)[:60]}.")
-        return made
+        return made_by(self.source, {k: v for k, v in self.settings(run).items() if k in self.structural})
 
     def _columns(self, lowered: Lowered, places: Sequence[Array]) -> dict[str, Array]:
         columns = {}
@@ -227,7 +239,10 @@ class Design:
         self._columns(lowered, [*(np.arange(place + 1) for place in last[:-1]), np.zeros(1, int)])
 
 
-def designed(source: Any, params: Any, scenarios: Any, seeds: Any) -> Design:
+def designed(
+    source: Any, params: Any, scenarios: Any, seeds: Any, fixed: Mapping[str, Any] | None = None
+) -> Design:
+    """What is `fixed` is one value for all runs, even if it is a list."""
     if not (isinstance(source, Model) or callable(source)):
         raise ModelError(f"give a ck.Model, or a function that returns one, not {repr(source)[:60]}.")
     if not isinstance(params, Mapping | None):
@@ -237,6 +252,7 @@ def designed(source: Any, params: Any, scenarios: Any, seeds: Any) -> Design:
         )
     grid = {_name(key): value for key, value in (params or {}).items()}
     named = [] if scenarios is None else [_scenario_axis(scenarios)]
+    named += [_fixed_axis(name, value) for name, value in (fixed or {}).items()]
     names = [*grid, *(name for axis in named for name in axis.values)]
     if SEEDS in names:
         raise ModelError("the seed is not a parameter. Give it as seeds=[...].")
@@ -244,7 +260,7 @@ def designed(source: Any, params: Any, scenarios: Any, seeds: Any) -> Design:
         raise ModelError(f"{twice[0]!r} is set both by params= and by a scenario. Keep it in one of them.")
     if named and SCENARIOS in grid:
         raise ModelError("the results would have two dimensions named 'scenario'. Rename the parameter.")
-    structural = frozenset(() if isinstance(source, Model) else _arguments(source, [*names, SEEDS]))
+    structural = frozenset(() if isinstance(source, Model) else arguments_of(source, [*names, SEEDS]))
     arrays = set()
     if isinstance(source, Model):
         arrays = {item.name for item in source.snapshot().all(ParamDeclaration) if item.value.ndim}

@@ -41,16 +41,19 @@ def _samples(lowered: Lowered, *conditions: Hashable) -> _Samples:
 
 
 class Runner:
-    """`runs` is how many are expected in all, against which a compilation is weighed."""
+    """`runs` is how many are expected in all, against which a compilation is weighed, and `at_once` in a call."""
 
-    def __init__(self, task: Task, route: Any, runs: int, workers: int | None = None) -> None:
+    def __init__(
+        self, task: Task, route: Any, runs: int, workers: int | None = None, at_once: int | None = None
+    ) -> None:
         self.task, self._route, self._router = task, route, router_for(route)
         self._runs, self._made, self._workers = runs, 0, workers
+        self._at_once = at_once or runs
         self.counts: Counter[str] = Counter()
         self._adopt(task.now)
 
     def _adopt(self, setup: Setup) -> None:
-        ways = ways_for(setup, self._route, self._router, self._runs, self._workers)
+        ways = ways_for(setup, self._route, self._router, self._at_once, self._workers)
         self._setup, self._careful, self._ready = setup, ways[-1], set[str]()
         self._ways = [way for way in ways if not way.refusal()]
         self._way = self._ways[0]
@@ -60,21 +63,20 @@ class Runner:
         conditions = router.clock, router.devices, router.route, setup.program, self.task.span
         return _samples(setup.lowered, way.name, way.width, *conditions)
 
-    def _cost(self, way: Way, runs: int) -> Cost:
+    def _cost(self, way: Way, runs: int, waiting: int) -> Cost:
+        """Fewer runs than a way's width take as long as that many."""
         measured = self._history(way).run_s
-        if measured is not None:
-            return Cost(0.0, measured)
-        cost = way.predicted(runs)
-        return cost._replace(prepare_s=0.0) if way.name in self._ready else cost
+        prepare_s, run_s = way.predicted(runs) if measured is None else (0.0, measured)
+        return Cost(prepare_s * (way.name not in self._ready), run_s * max(1, way.width / waiting))
 
-    def _choose(self) -> Way:
+    def _choose(self, waiting: int) -> Way:
         if self._router.route != "auto" or (
             self._way.name in self._ready and not self._history(self._way).run_s
         ):
             return self._way
         # With no end in sight, expect as many again as have been made.
         ahead = self._runs - self._made if self._made < self._runs else self._made
-        costs = {way.name: self._cost(way, ahead) for way in self._ways}
+        costs = {way.name: self._cost(way, ahead, waiting) for way in self._ways}
         totals = {name: cost.prepare_s + ahead * cost.run_s for name, cost in costs.items()}
         best = min(self._ways, key=lambda way: totals[way.name] * (1 - _MARGIN * (way is self._way)))
         if self._history(best).run_s is None:
@@ -88,7 +90,7 @@ class Runner:
         return best
 
     def _batch(self, block: Block, columns: Columns, most: int) -> None:
-        way = self._way = self._choose()
+        way = self._way = self._choose(most)
         history, clock = self._history(way), self._router.clock
         if way.name not in self._ready:
             way.prepare()
@@ -99,7 +101,7 @@ class Runner:
         began = clock()
         left = way.run(block, columns, runs)
         self._careful.run(block, columns, left)
-        history.seen.append((clock() - began) / len(runs))
+        history.seen.append((clock() - began) / max(len(runs), way.width))
         self.counts += Counter({way.name: len(runs) - len(left)}) + Counter({self._careful.name: len(left)})
         block.done, self._made = runs.stop, self._made + len(runs)
 

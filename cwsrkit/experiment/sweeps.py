@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.errors import ModelError, TickError
-from cwsrkit.experiment.design import designed
+from cwsrkit.experiment.design import Design, designed
 from cwsrkit.experiment.ensemble import Ensemble, batching_text, in_memory
 from cwsrkit.experiment.job import Job, Maker, Piece
 from cwsrkit.experiment.labelling import FAILED
@@ -78,12 +78,12 @@ def _checked(job: Job, model: Model, is_stored: bool) -> dict[str, Any]:
     return attrs
 
 
-def _report(job: Job, out: Ensemble, cause: Exception | None) -> None:
+def _report(design: Design, out: Ensemble, cause: Exception | None) -> None:
     if FAILED not in out.children:
         return
     errors = out[FAILED]["error"].values.reshape(-1)
     failed = np.flatnonzero(pd.notna(errors))
-    first = f"with {job.design.describe(int(failed[0]))}:\n{errors[failed[0]]}"
+    first = f"with {design.describe(int(failed[0]))}:\n{errors[failed[0]]}"
     if len(failed) == len(errors):
         error = TickError(f"every run failed. The first was {first}")
         error.partial = out
@@ -93,6 +93,50 @@ def _report(job: Job, out: Ensemble, cause: Exception | None) -> None:
         f"The result's .failures lists them. The first was {first}",
         stacklevel=3,
     )
+
+
+def swept(
+    design: Design,
+    ticks: Any,
+    record: Any,
+    every: Any,
+    until: Any,
+    summary: Any,
+    route: Any,
+    client: Any,
+    store: Any,
+    progress: bool | None,
+) -> tuple[Ensemble, Exception | None]:
+    """The results, and the first error that a run raised in this process."""
+    if not isinstance(until, Expr | None):
+        raise ModelError(f"a sweep's until= takes a condition, such as level < 0.1, not {until!r}.")
+    function = summary if callable(summary) and not isinstance(summary, Expr) else None
+    statistics = {} if summary is None or function else statistics_of(summary)
+    first, record = design.model(0), [] if statistics and record is None else record
+    job = Job(design, ticks, every, until, record, statistics, function, route).settled(first)
+    attrs, maker = _checked(job, first, store is not None), Maker(job, first=first)
+    with contextlib.ExitStack() as stack:
+        kept: Any = _Held(job)
+        if store is not None:
+            from cwsrkit.experiment.journal import opened
+
+            kept = stack.enter_context(opened(store, job))
+        if client is None:
+            pieces = _local_pieces(maker, kept.missing)
+        else:
+            from cwsrkit.experiment.cluster import cluster_pieces
+
+            pieces = cluster_pieces(client, job, kept.missing)
+        done = design.size - sum(map(len, kept.missing))
+        try:
+            with progress_bar(progress, design.size, "run", done) as advance, contextlib.closing(pieces):
+                for piece in pieces:
+                    kept.add(piece)
+                    advance(len(piece.runs))
+        except KeyboardInterrupt as interrupt:
+            interrupt.partial = kept.partial(attrs)  # type: ignore[attr-defined]
+            raise
+        return kept.finish(attrs), maker.first_error
 
 
 def sweep(
@@ -125,35 +169,7 @@ def sweep(
     disk as they come, and the same call resumes a sweep that was cut short. A run that fails is NaN in the
     results, and is listed in their `failures`.
     """
-    if not isinstance(until, Expr | None):
-        raise ModelError(f"a sweep's until= takes a condition, such as level < 0.1, not {until!r}.")
     design = designed(model, params, scenarios, seeds)
-    function = summary if callable(summary) and not isinstance(summary, Expr) else None
-    statistics = {} if summary is None or function else statistics_of(summary)
-    first, record = design.model(0), [] if statistics and record is None else record
-    job = Job(design, ticks, every, until, record, statistics, function, route).settled(first)
-    attrs, maker = _checked(job, first, store is not None), Maker(job, first=first)
-    with contextlib.ExitStack() as stack:
-        kept: Any = _Held(job)
-        if store is not None:
-            from cwsrkit.experiment.journal import opened
-
-            kept = stack.enter_context(opened(store, job))
-        if client is None:
-            pieces = _local_pieces(maker, kept.missing)
-        else:
-            from cwsrkit.experiment.cluster import cluster_pieces
-
-            pieces = cluster_pieces(client, job, kept.missing)
-        done = design.size - sum(map(len, kept.missing))
-        try:
-            with progress_bar(progress, design.size, "run", done) as advance, contextlib.closing(pieces):
-                for piece in pieces:
-                    kept.add(piece)
-                    advance(len(piece.runs))
-        except KeyboardInterrupt as interrupt:
-            interrupt.partial = kept.partial(attrs)  # type: ignore[attr-defined]
-            raise
-        out: Ensemble = kept.finish(attrs)
-    _report(job, out, maker.first_error)
+    out, cause = swept(design, ticks, record, every, until, summary, route, client, store, progress)
+    _report(design, out, cause)
     return out

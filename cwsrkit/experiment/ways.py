@@ -17,14 +17,13 @@ from cwsrkit.experiment.block import Block
 from cwsrkit.experiment.task import Columns, Setup
 from cwsrkit.expr.graph import FALSE
 from cwsrkit.expr.substitution import columns_read
-from cwsrkit.model.declarations import FieldDeclaration
-from cwsrkit.model.expression import Expr
 from cwsrkit.native_kernels.backend import cores
 from cwsrkit.program.program import STAGE_ROW_S, Backend, Kernel, Program, Records, State
 from cwsrkit.runtime import running
 from cwsrkit.runtime.backends import router_for
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.evolution import Evolution
+from cwsrkit.runtime.moment import first_nodes
 from cwsrkit.runtime.repeated import Repeated
 from cwsrkit.runtime.results import memory_refusal
 from cwsrkit.runtime.timeline import Timeline
@@ -132,7 +131,7 @@ class Native:
         kernel_s = self._setup.task.end * estimate.tick_s
         # Threads that take turns at the GIL spend about as long again in handing it over.
         python_s = _KERNEL_S * (1 + (self.width > 1))
-        return Cost(estimate.prepare_s, python_s + kernel_s / min(self.width, runs))
+        return Cost(estimate.prepare_s, python_s + kernel_s / self.width)
 
     def prepare(self) -> None:
         setup, until = self._setup, self._setup.task.until
@@ -231,8 +230,7 @@ class Mapped:
         states = {run: state for run in runs if (state := _first_state(setup, columns, run))}
         if not states:
             return [], {}, {}
-        first, fields = next(iter(states.values())), setup.lowered.catalogue.all(FieldDeclaration)
-        drawn = {field.name for field in fields if isinstance(field.first, Expr)}
+        first, drawn = next(iter(states.values())), first_nodes(setup.lowered)
         shared = {**first.fixed, **first.moving}
         varied = [name for name in shared if name in columns or name in drawn]
         return list(states), shared, {n: np.array([s.column(n) for s in states.values()]) for n in varied}

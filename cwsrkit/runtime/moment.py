@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwsrkit.errors import ModelError, TickError
-from cwsrkit.expr.graph import FALSE, literal, postorder, select, spread
+from cwsrkit.expr.graph import FALSE, Node, literal, postorder, select, spread
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.layout import MOST_ENTITIES, describe_entity
@@ -77,13 +77,25 @@ def _spare_value(field: FieldDeclaration) -> Array:
 
 
 @kept_with_lowering
-def _first_values(lowered: Lowered, field: FieldDeclaration) -> Repeated:
+def _first_nodes(lowered: Lowered, field: FieldDeclaration) -> tuple[Node, Node]:
+    """The column, and where it has no value."""
     scale, value = lowered.reader.layout(field.scale), first_value(lowered.reader, field)
     missing = unusable(value) | (value.node < 0 if field.kind.target and not field.optional else FALSE)
     column = select(
         missing, literal(_spare_value(field).item(), field.kind.dtype), clamped(value.node, field.range)
     )
-    return Repeated([spread(column, scale.domain), missing & scale.alive])
+    return spread(column, scale.domain), missing & scale.alive
+
+
+@kept_with_lowering
+def _first_values(lowered: Lowered, field: FieldDeclaration) -> Repeated:
+    return Repeated(_first_nodes(lowered, field))
+
+
+def first_nodes(lowered: Lowered) -> dict[str, Node]:
+    """Of the fields that start from expressions, each after those that it reads."""
+    fields = [field for field in _blank(lowered)[1] if isinstance(field.first, Expr)]
+    return {field.name: _first_nodes(lowered, field)[0] for field in fields}
 
 
 def _first_column(lowered: Lowered, field: FieldDeclaration, state: State) -> Array:
