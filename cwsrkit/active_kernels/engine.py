@@ -79,7 +79,12 @@ def _disturb(steps: Any, edge: Any, changed: int, differences: int, count: int) 
 @helper
 def _compare(control: Any, steps: Any, output: Any, edges: Any, count: int) -> None:
     """An output's new values at the listed rows take the place of the old, or wait for the commit."""
-    listed, itemsize, values, is_listed = int32s(control.listed), output.itemsize, output.values, output.is_listed
+    listed, itemsize, values, is_listed = (
+        int32s(control.listed),
+        output.itemsize,
+        output.values,
+        output.is_listed,
+    )
     home = output.home + (control.tick % output.slots * output.slot_bytes if output.slots else 0)
     if output.journal_rows:
         changed = output.journal_rows + 4 * output.journalled
@@ -148,7 +153,9 @@ def _ring_timers(step: Any, tick: int) -> None:
 def _call_pieces(control: Any, step: Any) -> int:
     pieces, halt = int64s(step.pieces), 0
     for piece in range(step.piece_count):
-        halt |= call_piece(pieces[2 * piece], pieces[2 * piece + 1], control.bases, control.tile, control.scratch)
+        halt |= call_piece(
+            pieces[2 * piece], pieces[2 * piece + 1], control.bases, control.tile, control.scratch
+        )
     return halt
 
 
@@ -251,7 +258,12 @@ def _commit(control: Any, steps: Any, outputs: Any, edges: Any) -> None:
         if count:
             control.is_busy = 1
             for place in range(count):
-                _write(output, output.home, int32s(output.journal_rows)[place], int64s(output.journal_values)[place])
+                _write(
+                    output,
+                    output.home,
+                    int32s(output.journal_rows)[place],
+                    int64s(output.journal_values)[place],
+                )
             for edge in range(output.first_edge, output.end_edge):
                 _disturb(steps, edges[edge], output.journal_rows, 0, count)
 

@@ -87,7 +87,11 @@ class _Workspace:
     def _edge(self, read: Read, rows: int) -> dict[str, int]:
         if read.offsets:
             offsets = np.array(read.offsets) % rows
-            return {"kind": tables.TO_OFFSETS, "targets": self._keep(offsets.astype(INDEX)), "count": len(offsets)}
+            return {
+                "kind": tables.TO_OFFSETS,
+                "targets": self._keep(offsets.astype(INDEX)),
+                "count": len(offsets),
+            }
         if read.index is None:
             return {"kind": tables.TO_ALL}
         size = read.source.domain.size
@@ -105,16 +109,26 @@ class _Workspace:
         else:
             groups = np.array(self._pointer(node.args[1]))
         totals = self._address(node) if step.member else 0
-        return [(step.member or node.args[0], {"kind": tables.TO_ONE, "targets": self._keep(groups), "totals": totals})]
+        return [
+            (
+                step.member or node.args[0],
+                {"kind": tables.TO_ONE, "targets": self._keep(groups), "totals": totals},
+            )
+        ]
 
     def _add_output(self, target: Node, value: Node, home: int, **more: int) -> None:
         first = len(self._edges)
         self._edges += self._edges_from[target]
         self._outputs.append(
             {
-                **{"values": self._address(value), "is_listed": value.domain is LISTED, "home": home},
-                **{"itemsize": target.dtype.itemsize, "rows": target.domain.size},
-                **{"first_edge": first, "end_edge": len(self._edges), **more},
+                "values": self._address(value),
+                "is_listed": value.domain is LISTED,
+                "home": home,
+                "itemsize": target.dtype.itemsize,
+                "rows": target.domain.size,
+                "first_edge": first,
+                "end_edge": len(self._edges),
+                **more,
             }
         )
 

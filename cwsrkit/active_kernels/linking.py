@@ -30,7 +30,9 @@ class Linked(NamedTuple):
 def _state_columns(program: Program) -> dict[str, Node]:
     read = {node.attr: node for node in program.nodes if node.op == "column"}
     return {
-        name: node.args[0] if node.op == "push" else read.get(name) or column(name, node.dtype, node.domain, node.bounds)
+        name: node.args[0]
+        if node.op == "push"
+        else read.get(name) or column(name, node.dtype, node.domain, node.bounds)
         for name, node in program.updates.items()
     }
 
@@ -49,7 +51,9 @@ class ActiveLinker(Linker):
                 if node.domain is ONE and is_computed(node):
                     owner = step if step.domain is ONE and step.primitive is None else steps.pass_for(node)
                     self._scalars.setdefault(owner, {})[node] = None
-        written = [(step, listed.get(step, {}), *self._pieces(step, listed.get(step, {}))) for step in steps.ordered]
+        written = [
+            (step, listed.get(step, {}), *self._pieces(step, listed.get(step, {}))) for step in steps.ordered
+        ]
         self.compile(piece for *_, pieces, _ in written for piece in pieces)
         self.linked = [
             Linked(step, kind, values, self.steps(pieces, 8 if kind == SCALARS else _SLOT_BYTES))
@@ -77,7 +81,9 @@ class ActiveLinker(Linker):
         if node is not None:
             return WHOLE, *pieces_of(Loop(LISTED, stages=[node]), self.places)
         if step.domain is ONE:
-            return SCALARS, *pieces_of(Loop(ONE, kept=list(self._scalars.get(step, ())), halts=halts), self.places)
+            return SCALARS, *pieces_of(
+                Loop(ONE, kept=list(self._scalars.get(step, ())), halts=halts), self.places
+            )
         outputs = [*step.watched, *(value for _, value in step.updates), step.wake]
         kept = list(dict.fromkeys(values[node] for node in outputs if node in values))
         return LIST, *pieces_of(Loop(LISTED, kept=kept, halts=halts), self.places)

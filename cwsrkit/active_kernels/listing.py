@@ -6,7 +6,19 @@ import functools
 from collections.abc import Sequence
 
 from cwsrkit.expr.bounds import widest
-from cwsrkit.expr.graph import TICK, Node, apply, column, convert, gather, literal, make, postorder, select, spread
+from cwsrkit.expr.graph import (
+    TICK,
+    Node,
+    apply,
+    column,
+    convert,
+    gather,
+    literal,
+    make,
+    postorder,
+    select,
+    spread,
+)
 from cwsrkit.expr.types import INDEX, INT, ONE, Domain
 from cwsrkit.native_kernels.loops import is_computed
 from cwsrkit.native_kernels.memory import padded_bytes

@@ -18,7 +18,9 @@ from cwsrkit.experiment.task import Columns, Setup
 from cwsrkit.expr.graph import FALSE
 from cwsrkit.expr.substitution import columns_read
 from cwsrkit.native_kernels.backend import cores
-from cwsrkit.program.program import STAGE_ROW_S, Backend, Kernel, Program, Records, State
+from cwsrkit.program.backend import STAGE_ROW_S, Backend, Kernel
+from cwsrkit.program.program import Program, Records, State
+from cwsrkit.route import gates
 from cwsrkit.runtime import running
 from cwsrkit.runtime.backends import router_for
 from cwsrkit.runtime.checkpoints import Checkpoints
@@ -73,7 +75,7 @@ class OneAtATime:
         estimates = [
             backend.estimate(program)
             for name, backend in router.backends.items()
-            if router.route in ("auto", name) and not backend.refusal(program)
+            if router.route in ("auto", name) and not gates.unfit(backend, program)
         ]
         costs = [Cost(item.prepare_s, _TIMELINE_S + ticks * item.tick_s) for item in estimates]
         return min(costs, key=lambda cost: cost.prepare_s + runs * cost.run_s, default=Cost(0, _TIMELINE_S))
@@ -108,7 +110,9 @@ def _first_state(setup: Setup, columns: Columns, run: int) -> State | None:
 def _refusal(setup: Setup, backend: Backend, copies: int) -> str | None:
     if setup.lowered.evolutions:
         return "evolution pauses each run to replay its past"
-    return backend.refusal(setup.program) or memory_refusal(copies * backend.estimate(setup.program).memory)
+    if refusal := gates.unfit(backend, setup.program):
+        return str(refusal)
+    return memory_refusal(copies * backend.estimate(setup.program).memory)
 
 
 class Native:
@@ -210,14 +214,11 @@ class Mapped:
         return Cost(2 * estimate.prepare_s, first_s + setup.task.end * (own_s + estimate.tick_s / self.width))
 
     def prepare(self) -> None:
-        import jax
-
         from cwsrkit.jax_kernels.batch import MappedKernel
 
-        setup, devices = self._setup, self._router.devices
-        device = devices[0] if devices else jax.devices("gpu" if self.name == "gpu" else "cpu")[0]
+        setup = self._setup
         tick_s = self.predicted(1).run_s * self.width / max(1, setup.task.end)
-        self._kernel = MappedKernel(setup.program, setup.is_cramped, device, self.width, setup.task.span)
+        self._kernel = MappedKernel(setup.program, setup.is_cramped, self._backend, self.width, setup.task.span)
         self._slice = max(1, int(_SLICE_S / max(tick_s, 1e-9)))
 
     def _first_columns(self, columns: Columns, runs: list[int]) -> tuple[list[int], Columns, Columns]:

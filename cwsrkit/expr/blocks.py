@@ -60,9 +60,9 @@ class Blocks:
         return matrices, np.argsort(np.argsort(classes, kind="stable")).astype(INDEX)
 
 
-def fold_padded(xp: Any, fold: str, values: Any, padded: tuple[list[Any], Any]) -> Any:
-    """The meaning of `reduce`, in an array namespace."""
-    combine = functools.partial(PRIMITIVES[fold].apply, xp)
+def fold_padded(xp: Any, fold: str, values: Any, padded: tuple[list[Any], Any], combine: Any = None) -> Any:
+    """The meaning of `reduce`, in an array namespace. `combine` stands in for the fold's primitive."""
+    combine = combine or functools.partial(PRIMITIVES[fold].apply, xp)
     matrices, columns = padded
     extended = xp.concatenate([values, xp.full(1, identity(fold, values.dtype), values.dtype)])
     results = []

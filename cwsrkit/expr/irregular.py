@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cwsrkit.expr import bounds as interval
 from cwsrkit.expr.blocks import identity
 from cwsrkit.expr.bounds import Bounds
 from cwsrkit.expr.graph import Node, const, convert, make, spread
-from cwsrkit.expr.types import FLOAT, INDEX, INT, ONE, Domain, DType
+from cwsrkit.expr.types import FLOAT, INDEX, INT, ONE, Array, Domain, DType
 
 
 def scatter(fold: str, x: Node, index: Node, source: Domain, target: Domain) -> Node:
@@ -32,6 +34,15 @@ def scatter(fold: str, x: Node, index: Node, source: Domain, target: Domain) -> 
     result = make("scatter", args, fold, x.dtype, target, bounds)
     # Backends break a tie between zeros of either sign differently.
     return result + const(0, FLOAT) if x.dtype == FLOAT else result
+
+
+def scattered(fold: str, shape: tuple[int, ...], values: Array, index: Array) -> Array:
+    """The meaning of `scatter`."""
+    values, index, size = np.atleast_1d(values), np.atleast_1d(index), math.prod(shape)
+    totals = np.full(size + 1, identity(fold, values.dtype), values.dtype)
+    ufunc = {"add": np.add, "min": np.minimum, "max": np.maximum}[fold]
+    ufunc.at(totals, np.minimum(index.view(np.uint32), size), values)
+    return totals[:size].reshape(shape)
 
 
 class Output(NamedTuple):

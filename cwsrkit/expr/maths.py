@@ -129,6 +129,10 @@ def _routine(name: str) -> Routine:
     return routine(name, [FLOAT], *_DEFINITIONS[name])
 
 
+def is_transcendental(node: Node) -> bool:
+    return node.op == "call" and node.attr.name in _DEFINITIONS
+
+
 def exp(x: Node) -> Node:
     high = math.exp(max(x.bounds.high, -700)) * (1 + 1e-14) if x.bounds.high < 709 else math.inf
     return _routine("exp")(x, bounds=Bounds(0.0, high, x.bounds.nan))

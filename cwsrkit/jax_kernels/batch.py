@@ -12,6 +12,7 @@ import numpy as np
 
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.types import Array
+from cwsrkit.jax_kernels.backend import JaxBackend
 from cwsrkit.jax_kernels.step import COMPILER_OPTIONS, Carry, Step, step_of
 from cwsrkit.program.program import Program
 
@@ -52,9 +53,12 @@ def _jitted(step: Step, closing: Step) -> tuple[Any, Any]:
 class MappedKernel:
     """It takes `width` runs from tick 0 to the end of `span`. A run is not whole if `last_check` holds there."""
 
-    def __init__(self, program: Program, last_check: Node, device: Any, width: int, span: range) -> None:
+    def __init__(
+        self, program: Program, last_check: Node, backend: JaxBackend, width: int, span: range
+    ) -> None:
+        device, dialect = backend.opened()
         closing = Program({}, (last_check,), program.probes)
-        (step, data), (last_step, last_data) = step_of(program), step_of(closing)
+        (step, data), (last_step, last_data) = step_of(program, dialect), step_of(closing, dialect)
         self._advance, self._close = _jitted(step, last_step)
         self._program, self._device, self._width, self._span = program, device, width, span
         self._fixed = {node.attr for node in program.fixed_columns}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -12,8 +12,10 @@ import numpy as np
 
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
-from cwsrkit.jax_kernels.step import COMPILER_OPTIONS, Carry, Step, step_of
-from cwsrkit.program.program import Program, Records, State, nbytes
+from cwsrkit.jax_kernels.devices import Residence
+from cwsrkit.jax_kernels.step import COMPILER_OPTIONS, Carry, Dialect, Step, step_of
+from cwsrkit.program.backend import Replica
+from cwsrkit.program.program import Program, Records, State
 
 # Records leave the device through buffers of a fixed size, so that no length of run compiles again.
 _BUFFER_BYTES = 1 << 20
@@ -21,20 +23,10 @@ _MOST_ROWS = 1024
 _STRUCTURES_KEPT = 32
 
 
-class DeviceColumns(Mapping[str, Array]):
-    """The handle of a committed state. A column comes to the host when it is asked for."""
-
-    def __init__(self, arrays: Mapping[str, Any], device: Any) -> None:
-        self.arrays, self.device = arrays, device
-
-    def __getitem__(self, name: str) -> Array:
-        return np.asarray(self.arrays[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.arrays)
-
-    def __len__(self) -> int:
-        return len(self.arrays)
+class DeviceColumns(Replica):
+    def __init__(self, arrays: Mapping[str, Any], residence: Residence) -> None:
+        super().__init__(arrays, functools.cache(lambda name: residence.download(arrays[name])))
+        self.arrays, self.home = arrays, (residence, residence.generation)
 
 
 def _batch(step: Step, rows: int, data: Any, fixed: Any, moving: Any, counts: Any) -> tuple[Carry, list[Any]]:
@@ -43,9 +35,8 @@ def _batch(step: Step, rows: int, data: Any, fixed: Any, moving: Any, counts: An
     def body(loop: tuple[Carry, list[Any]]) -> tuple[Carry, list[Any]]:
         carry, buffers = loop
         after, probes = step(data, fixed, carry)
-        # A tick that is not due writes to the spare last row.
-        since = carry.tick - first - skip
-        row = jnp.where((since >= 0) & (since % every == 0), since // every, rows)
+        # A tick that is not due writes to the next row, which the tick that is due overwrites.
+        row = jnp.maximum(0, -((first + skip - carry.tick) // every))
         return after, [
             jax.lax.dynamic_update_index_in_dim(*pair, row, 0) for pair in zip(buffers, probes, strict=True)
         ]
@@ -53,7 +44,7 @@ def _batch(step: Step, rows: int, data: Any, fixed: Any, moving: Any, counts: An
     shapes = [step.instructions[place] for place in step.probes]
     start = (
         Carry(first, moving, jnp.asarray(False)),
-        [jnp.zeros((rows + 1, *item.shape), item.dtype) for item in shapes],
+        [jnp.zeros((rows, *item.shape), item.dtype) for item in shapes],
     )
     return jax.lax.while_loop(lambda loop: (loop[0].tick < first + ticks) & ~loop[0].halted, body, start)
 
@@ -64,19 +55,21 @@ def _jitted(step: Step, rows: int) -> Any:
 
 
 class JaxKernel:
-    def __init__(self, program: Program, device: Any) -> None:
-        self._device = device or jax.devices("cpu")[0]
-        self._rows = min(max(1, _BUFFER_BYTES // max(1, sum(map(nbytes, program.probes)))), _MOST_ROWS)
+    def __init__(self, program: Program, residence: Residence, dialect: Dialect, is_resident: bool) -> None:
+        self._residence, self._is_resident = residence, is_resident
+        self._rows = min(max(1, _BUFFER_BYTES // max(1, program.probe_bytes)), _MOST_ROWS)
         self._names = [node.attr for node in program.fixed_columns]
-        self._host_fixed: Mapping[str, Array] | None = None
-        step, data = step_of(program)
-        sharding = jax.device_put(False, self._device).sharding
+        self._host_fixed: Mapping[str, Array] = {}
+        self._fixed: dict[str, Any] = {}
+        step, data = step_of(program, dialect)
+        sharding = jax.sharding.SingleDeviceSharding(residence.device)
 
         def like(node: Any) -> Any:
             return jax.ShapeDtypeStruct(shape_of(node), node.dtype, sharding=sharding)
 
+        with residence.watched():
+            self._data = jax.device_put(data, residence.device)
         with jax.enable_x64(True):
-            self._data = jax.device_put(data, self._device)
             fixed = {node.attr: like(node) for node in program.fixed_columns}
             moving = {name: like(node) for name, node in program.updates.items()}
             self._run = (
@@ -84,12 +77,15 @@ class JaxKernel:
             )
 
     def _resident(self, state: State) -> Mapping[str, Any]:
+        """Only what the device does not have yet is sent."""
+        residence, moving = self._residence, state.moving
         if state.fixed is not self._host_fixed:
-            fixed = jax.device_put({name: state.fixed[name] for name in self._names}, self._device)
+            changed = [name for name in self._names if state.fixed[name] is not self._host_fixed.get(name)]
+            fixed = self._fixed | residence.upload({name: state.fixed[name] for name in changed})
             self._fixed, self._host_fixed = fixed, state.fixed
-        if isinstance(state.moving, DeviceColumns) and state.moving.device is self._device:
-            return state.moving.arrays
-        return jax.device_put(dict(state.moving), self._device)
+        if isinstance(moving, DeviceColumns) and moving.home == (residence, residence.generation):
+            return moving.arrays
+        return residence.upload(moving)
 
     def _take(self, state: State, ticks: int, records: Records) -> State:
         """No more ticks than the buffers have rows for."""
@@ -101,18 +97,20 @@ class JaxKernel:
             good = int(carry.tick) - 1 - state.tick
             return self._take(state, good, records) if good else state
         count = len(range(records.skip, ticks, records.every))
-        for array, buffer in zip(records.arrays, buffers, strict=True):
-            array[records.row : records.row + count] = np.asarray(buffer)[:count]
-        return State(state.tick + ticks, DeviceColumns(carry.moving, self._device), state.fixed)
+        for array, buffer in zip(records.arrays, buffers, strict=True) if count else ():
+            array[records.row : records.row + count] = self._residence.download(buffer)[:count]
+        return State(state.tick + ticks, DeviceColumns(carry.moving, self._residence), state.fixed)
 
     def run(self, state: State, ticks: int, records: Records) -> State:
-        end = state.tick + ticks
-        with jax.enable_x64(True):
+        start, end = state.tick, state.tick + ticks
+        with self._residence.watched():
             while state.tick < end:
-                room = records.skip + self._rows * records.every if records.arrays else ticks
+                room = records.skip + (self._rows - 1) * records.every + 1 if records.arrays else ticks
                 goal = min(end, state.tick + room)
                 state = self._take(state, goal - state.tick, records)
                 if state.tick < goal:
                     break
-                records = records._replace(row=records.row + self._rows, skip=0)
-        return state
+                records = records._replace(row=records.row + self._rows, skip=records.every - 1)
+        return (
+            state if self._is_resident or state.tick == start else state._replace(moving=dict(state.moving))
+        )

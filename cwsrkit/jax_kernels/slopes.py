@@ -15,6 +15,7 @@ import numpy as np
 
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.types import Array
+from cwsrkit.jax_kernels.devices import first_device
 from cwsrkit.jax_kernels.step import COMPILER_OPTIONS, Carry, Step, step_of
 from cwsrkit.program.program import Program
 
@@ -50,7 +51,7 @@ class SlopeKernel:
     def __init__(self, program: Program, firsts: Mapping[str, Node], span: range) -> None:
         opening = Program({}, (), tuple(firsts.values()))
         steps, data = zip(step_of(opening), step_of(program), strict=True)
-        self._run, self._device = _jitted(steps, tuple(firsts), span), jax.devices("cpu")[0]
+        self._run, self._device = _jitted(steps, tuple(firsts), span), first_device("cpu")
         self._names = {*program.updates, *(n.attr for n in (*program.fixed_columns, *opening.fixed_columns))}
         with jax.enable_x64(True):
             self._data = jax.device_put(data, self._device)

@@ -2,7 +2,8 @@
 
 Left alone, XLA fuses a product into a sum, rewrites divisions and folds constants, and each changes bits.
 So every float that it could reason about is hidden behind a zero that it learns only at run time, and the
-outermost `jit` must be given `COMPILER_OPTIONS`.
+outermost `jit` must be given `COMPILER_OPTIONS`. A GPU also keeps subnormal floats, and adds scattered ones
+in any order, so off the CPU the first are flushed by hand and the second are added on the host.
 """
 
 from __future__ import annotations
@@ -18,15 +19,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from cwsrkit.expr.blocks import fold_padded, identity
+from cwsrkit.expr.bounds import SMALLEST
 from cwsrkit.expr.graph import Node, Routine, ordered
-from cwsrkit.expr.irregular import Stage
+from cwsrkit.expr.irregular import scattered
+from cwsrkit.expr.maths import is_transcendental
 from cwsrkit.expr.primitives import PRIMITIVES
 from cwsrkit.expr.shifts import shift_array
+from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import FLOAT, WORD
 from cwsrkit.host_kernels.calling import call
 from cwsrkit.program.program import Program
 
 COMPILER_OPTIONS = {"xla_disable_hlo_passes": "algsimp"}
+# A sum with a term as large as this is zero or a normal number.
+_FAR_FROM_ZERO = SMALLEST * 2.0**54
+
+
+class Dialect(NamedTuple):
+    """With `own_maths`, XLA's `exp` and the like are used, which give other bits."""
+
+    off_cpu: bool = False
+    own_maths: bool = False
+
+
+EXACT_ON_CPU = Dialect()
 
 
 class Carry(NamedTuple):
@@ -45,29 +61,53 @@ class Instruction(NamedTuple):
     shape: tuple[int, ...]
     args: tuple[int, ...]
     attr: Any
+    flushes: bool
 
 
-def _on_host(stage: Stage, args: Sequence[Any]) -> list[Any]:
+def _on_host(
+    function: Callable[[list[Any]], Any], outputs: Sequence[tuple[Any, tuple[int, ...]]], args: Sequence[Any]
+) -> list[Any]:
     """The callback runs on a thread without 64-bit types, so wide numbers cross as pairs of words."""
     dtypes = [arg.dtype for arg in args]
 
     def callback(*given: Any) -> list[Any]:
         arrays = [np.ascontiguousarray(array).view(dtype) for array, dtype in zip(given, dtypes, strict=True)]
-        return [out[..., None].view(WORD) if out.itemsize == 8 else out for out in call(stage, arrays)]
+        return [out[..., None].view(WORD) if out.itemsize == 8 else out for out in function(arrays)]
 
     shapes = [
-        jax.ShapeDtypeStruct(*(((*domain.shape, 2), WORD) if dtype.itemsize == 8 else (domain.shape, dtype)))
-        for dtype, domain, _ in stage.outputs
+        jax.ShapeDtypeStruct(*(((*shape, 2), WORD) if dtype.itemsize == 8 else (shape, dtype)))
+        for dtype, shape in outputs
     ]
     words = [jax.lax.bitcast_convert_type(arg, WORD) if arg.dtype.itemsize == 8 else arg for arg in args]
     results = jax.pure_callback(callback, shapes, *words, vmap_method="sequential")
     return [
-        jax.lax.bitcast_convert_type(result, output.dtype) if output.dtype.itemsize == 8 else result
-        for result, output in zip(results, stage.outputs, strict=True)
+        jax.lax.bitcast_convert_type(result, dtype) if dtype.itemsize == 8 else result
+        for result, (dtype, _) in zip(results, outputs, strict=True)
     ]
 
 
-def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
+def _added_in_order(shape: tuple[int, ...], arrays: list[Any]) -> list[Any]:
+    with FlushToZero(), np.errstate(all="ignore"):
+        return [scattered("add", shape, *(array.reshape(-1) for array in arrays))]
+
+
+def _flushed(op: str, value: Any, a: Any, b: Any) -> Any:
+    """As x86 does. It rounds before it judges a result too small, so a product is judged at twice its size."""
+    if op in ("mul", "div"):
+        return jnp.where(abs(PRIMITIVES[op].apply(jnp, a + a, b)) < 2 * SMALLEST, value * 0.0, value)
+    return jnp.where(abs(value) < SMALLEST, value * 0.0, value)
+
+
+def _may_be_subnormal(node: Node) -> bool:
+    if node.dtype != FLOAT or node.op not in ("add", "sub", "mul", "div", "reduce", "scatter"):
+        return False
+    if node.op in ("reduce", "scatter"):
+        return "add" in (node.attr if node.op == "reduce" else [node.attr])
+    terms = node.args if node.op in ("add", "sub") else [node]
+    return all(term.bounds.low < _FAR_FROM_ZERO and term.bounds.high > -_FAR_FROM_ZERO for term in terms)
+
+
+def _apply(item: Instruction, args: Sequence[Any], zero: Any, dialect: Dialect) -> Any:
     match item.op:
         case "const":
             value = jnp.asarray(np.frombuffer(item.attr, item.dtype)[0])
@@ -91,39 +131,51 @@ def _apply(item: Instruction, args: Sequence[Any], zero: Any) -> Any:
             return jax.lax.dynamic_index_in_dim(args[0], (args[1] - item.attr) % len(args[0]), keepdims=False)
         case "push":
             return jax.lax.dynamic_update_index_in_dim(args[0], args[2], args[1] % len(args[0]), 0)
+        case "scatter" if item.flushes:
+            return _on_host(functools.partial(_added_in_order, item.shape), [(FLOAT, item.shape)], args)[0]
         case "scatter":
             size = math.prod(item.shape)
             index = jnp.where(args[1] < 0, size, args[1]).reshape(-1)
             totals = jnp.full(size, identity(item.attr, item.dtype), item.dtype).at[index]
             return getattr(totals, item.attr)(args[0].reshape(-1), mode="drop").reshape(item.shape)
         case "host":
-            return _on_host(item.attr, args)
+            outputs = [(output.dtype, output.domain.shape) for output in item.attr.outputs]
+            return _on_host(functools.partial(call, item.attr), outputs, args)
         case "part":
             return args[0][item.attr]
+        case "own":
+            return getattr(jnp, item.attr.name)(*args)
         case "call":
-            return _function(item.attr)(zero, *jnp.broadcast_arrays(*args))
+            return _function(item.attr, dialect)(zero, *jnp.broadcast_arrays(*args))
     value = PRIMITIVES[item.op].apply(jnp, *args)
-    return value + zero if item.op == "mul" and item.dtype == FLOAT else value
+    value = value + zero if item.op == "mul" and item.dtype == FLOAT else value
+    return _flushed(item.op, value, *args) if item.flushes else value
 
 
-def _instructions(nodes: Sequence[Node], attr: Callable[[Node], Any]) -> tuple[Instruction, ...]:
+def _instructions(
+    nodes: Sequence[Node], attr: Callable[[Node], Any], dialect: Dialect
+) -> tuple[Instruction, ...]:
     places = {node: place for place, node in enumerate(nodes)}
     return tuple(
         Instruction(
-            *(node.op, node.dtype, node.domain.shape, tuple(places[arg] for arg in node.args)),
+            "own" if dialect.own_maths and is_transcendental(node) else node.op,
+            *(node.dtype, node.domain.shape, tuple(places[arg] for arg in node.args)),
             node.attr.tobytes() if node.op == "const" else attr(node),
+            dialect.off_cpu and _may_be_subnormal(node),
         )
         for node in nodes
     )
 
 
 @functools.cache
-def _function(routine: Routine) -> Callable[..., Any]:
+def _function(routine: Routine, dialect: Dialect) -> Callable[..., Any]:
     def evaluate(root: Node, zero: Any, *args: Any) -> Any:
         values: list[Any] = []
-        for item in _instructions(ordered([root]), lambda node: node.attr):
+        for item in _instructions(ordered([root]), lambda node: node.attr, dialect):
             operands = [values[arg] for arg in item.args]
-            values.append(args[item.attr] if item.op == "parameter" else _apply(item, operands, zero))
+            values.append(
+                args[item.attr] if item.op == "parameter" else _apply(item, operands, zero, dialect)
+            )
         return values[-1]
 
     body, slope = functools.partial(evaluate, routine.body), routine.slope
@@ -140,6 +192,7 @@ class Step(NamedTuple):
     updates: tuple[tuple[str, int], ...]
     probes: tuple[int, ...]
     halts: tuple[int, ...]
+    dialect: Dialect
 
     @property
     def has_stages(self) -> bool:
@@ -165,16 +218,17 @@ class Step(NamedTuple):
                     value = data["tables"][item.attr]
                 case "reduce":
                     fold, blocks = item.attr
-                    value = fold_padded(jnp, fold, args[0], data["tables"][blocks]).reshape(item.shape)
+                    add = (lambda a, b: _flushed("add", a + b, a, b)) if item.flushes else None
+                    value = fold_padded(jnp, fold, args[0], data["tables"][blocks], add).reshape(item.shape)
                 case _:
-                    value = _apply(item, args, data["zero"])
+                    value = _apply(item, args, data["zero"], self.dialect)
             values.append(value)
         halted = functools.reduce(jnp.logical_or, [values[place].any() for place in self.halts], carry.halted)
         moving = {name: values[place] for name, place in self.updates}
         return Carry(carry.tick + 1, moving, halted), [values[place] for place in self.probes]
 
 
-def step_of(program: Program) -> tuple[Step, dict[str, Any]]:
+def step_of(program: Program, dialect: Dialect = EXACT_ON_CPU) -> tuple[Step, dict[str, Any]]:
     """The structure of a program, and the data to call it with."""
     literals: dict[str, list[Any]] = defaultdict(list)
     tables: list[Any] = []
@@ -196,10 +250,11 @@ def step_of(program: Program) -> tuple[Step, dict[str, Any]]:
 
     places = {node: place for place, node in enumerate(program.nodes)}
     step = Step(
-        _instructions(program.nodes, attr),
+        _instructions(program.nodes, attr, dialect),
         tuple((name, places[node]) for name, node in program.updates.items()),
         tuple(places[node] for node in program.probes),
         tuple(places[node] for node in (*program.checks, program.stop)),
+        dialect,
     )
     numbers = {name: np.array(values) for name, values in literals.items()}
     return step, {"zero": np.float64(-0.0), "literals": numbers, "tables": tables}

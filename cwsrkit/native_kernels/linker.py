@@ -45,7 +45,9 @@ class Linker:
 
     @property
     def places(self) -> Places:
-        return Places(self.of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges, self._of_output)
+        return Places(
+            self.of_node, lambda name: (TARGET, self._state.places[name][0]), self._of_edges, self._of_output
+        )
 
     def compile(self, pieces: Iterable[Piece]) -> None:
         self._code = compiled(piece.shape for piece in pieces)

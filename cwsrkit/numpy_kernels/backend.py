@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from cwsrkit.numpy_kernels.evaluation import Evaluation
-from cwsrkit.program.program import STAGE_ROW_S, Estimate, Program, Records, State
+from cwsrkit.program.backend import STAGE_ROW_S, Estimate, Traits
+from cwsrkit.program.program import Program, Records, State
 
 
 class NumpyKernel:
@@ -28,6 +29,8 @@ class NumpyKernel:
 
 class NumpyBackend:
     name = "numpy"
+    # It holds the GIL, so it crowds out a notebook however many cores there are.
+    traits = Traits(runs_in_sequence=True, repeats=False)
 
     def refusal(self, program: Program) -> str | None:
         return None

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.expr.blocks import fold_padded, identity
+from cwsrkit.expr.blocks import fold_padded
 from cwsrkit.expr.graph import Node, Routine, ordered
+from cwsrkit.expr.irregular import scattered
 from cwsrkit.expr.primitives import PRIMITIVES
 from cwsrkit.expr.shifts import shift_array
 from cwsrkit.expr.subnormals import FlushToZero
@@ -47,14 +48,6 @@ def _push(ring: Array, tick: Any, value: Any) -> Array:
     return ring
 
 
-def _scatter(node: Node, values: Any, index: Any) -> Array:
-    values, index, size = np.atleast_1d(values), np.atleast_1d(index), node.domain.size
-    totals = np.full(size + 1, identity(node.attr, node.dtype), node.dtype)
-    fold = {"add": np.add, "min": np.minimum, "max": np.maximum}[node.attr]
-    fold.at(totals, np.minimum(index.view(np.uint32), size), values)
-    return totals[:size].reshape(node.domain.shape)
-
-
 def _operation(node: Node) -> Callable[..., Any]:
     match node.op:
         case "convert":
@@ -77,7 +70,7 @@ def _operation(node: Node) -> Callable[..., Any]:
         case "push":
             return _push
         case "scatter":
-            return functools.partial(_scatter, node)
+            return functools.partial(scattered, node.attr, node.domain.shape)
         case "host":
             return lambda *args: call(node.attr, args)
         case "part":

@@ -7,7 +7,6 @@ import hashlib
 import inspect
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +17,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from cwsrkit import expr
+from cwsrkit.cache import cache_folder, write_atomically
 from cwsrkit.procedures import stage, support
 from cwsrkit.procedures.support import intrinsics
 
@@ -39,17 +39,12 @@ def _support() -> bytes:
 def _cached_file(name: str, text: str) -> Path | None:
     """Numba caches only a function that has a file. There is none if the folder cannot be written to."""
     try:
-        shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folder = Path(os.environ.get("CWSRKIT_CACHE") or shared / "cwsrkit") / "procedures"
-        file = folder.absolute() / f"{name}.py"
+        file = cache_folder("procedures") / f"{name}.py"
         if not file.exists():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, delete=False) as draft:
-                draft.write(text)
-            os.replace(draft.name, file)
+            write_atomically(file, text)
     except (OSError, RuntimeError):
         return None
-    return file if os.access(folder, os.W_OK) else None
+    return file if os.access(file.parent, os.W_OK) else None
 
 
 @functools.cache

@@ -12,7 +12,6 @@ from cwsrkit.program.program import Program, Records, State
 
 # A guess at what a host stage takes for each row, on any route.
 STAGE_ROW_S = 5e-9
-RUNS_PYTHON = "a procedure has compiled=False, and only the numpy route can stop in a debugger"
 
 BITWISE, BOUNDED, STATISTICAL = CONTRACTS = ("bitwise", "bounded", "statistical")
 # How a backend goes through a tick. Forms propose these, and never a device.
@@ -72,7 +71,10 @@ class Estimate(NamedTuple):
 
 
 class Device(Protocol):
-    """Memory apart from the host's. Its `generation` goes up whenever what it held is lost."""
+    """Memory apart from the host's. Its `generation` goes up whenever what it held is lost.
+
+    `bytes_moved` counts what has crossed since the router last took that into its log.
+    """
 
     generation: int
     bytes_moved: int

@@ -1,21 +1,19 @@
-"""A Program, and the terms on which a backend runs one."""
+"""A Program, and the state that it steps."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeVar
 
 from cwsrkit.expr.graph import FALSE, Node, ordered
 from cwsrkit.expr.irregular import Generated
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
 
-# A guess at what a host stage takes for each row, on any route.
-STAGE_ROW_S = 5e-9
-RUNS_PYTHON = "a procedure has compiled=False, and only the numpy route can stop in a debugger"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,10 @@ class Program:
     checks: tuple[Node, ...]
     probes: tuple[Node, ...] = ()
     stop: Node = FALSE
+
+    @functools.cached_property
+    def kept(self) -> dict[object, Any]:
+        return {}
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
@@ -117,25 +119,13 @@ class Records(NamedTuple):
     every: int = 1
 
 
-class Kernel(Protocol):
-    def run(self, state: State, ticks: int, records: Records) -> State:
-        """The state after one to `ticks` ticks. It stops at a tick that cannot be taken, even the first."""
+def kept_with_program(function: Callable[[Program], T]) -> Callable[[Program], T]:
+    """Caches a function of a program for as long as that lives."""
 
+    @functools.wraps(function)
+    def cached(program: Program) -> T:
+        if cached not in program.kept:
+            program.kept[cached] = function(program)
+        return program.kept[cached]
 
-class Estimate(NamedTuple):
-    """Seconds, predicted from a program's size, and a bound on the memory that a batch needs."""
-
-    prepare_s: float
-    tick_s: float
-    memory: int
-
-
-class Backend(Protocol):
-    name: str
-
-    def refusal(self, program: Program) -> str | None:
-        """Why this backend cannot run the program, if it cannot."""
-
-    def estimate(self, program: Program) -> Estimate: ...
-
-    def prepare(self, program: Program) -> Kernel: ...
+    return cached

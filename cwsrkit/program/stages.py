@@ -22,7 +22,11 @@ class Stage(NamedTuple):
 
     @property
     def reads(self) -> set[str]:
-        return {node.attr if node.op == "column" else node.attr.name for node in self.nodes if node.op in ("column", "ring")}
+        return {
+            node.attr if node.op == "column" else node.attr.name
+            for node in self.nodes
+            if node.op in ("column", "ring")
+        }
 
     @property
     def work(self) -> int:
@@ -39,7 +43,9 @@ def stages_of(program: Program) -> list[Stage]:
     for node in program.nodes:
         if node.op == "host":
             function = node.attr.function
-            name = "a procedure" if isinstance(function, Generated) else function.__module__.rpartition(".")[2]
+            name = (
+                "a procedure" if isinstance(function, Generated) else function.__module__.rpartition(".")[2]
+            )
             parts = tuple(part for part in program.nodes if part.op == "part" and part.args[0] is node)
             rows = max(arg.domain.size for arg in node.args)
             stages.append(Stage(name, rows, parts, _under(node.args), host=node))

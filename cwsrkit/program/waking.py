@@ -49,7 +49,7 @@ class Wakes:
         self._wakes: dict[Node, Node] = {}
         # The integers that grow by one with each tick, and the tick at which each may stop doing so.
         self._ticking: dict[Node, Node] = {TICK: NEVER}
-        self.has_timers = False
+        self.timers = set[Node]()
         for node in nodes:
             wake = self._of(node)
             is_watched = watch_scalars and node.domain is ONE and node.dtype == BOOL and wake is SOON
@@ -68,7 +68,7 @@ class Wakes:
         if not args or node.op in FROM_MEMORY or node.op == "shift":
             return NEVER
         if node.op in ("slot", "push"):
-            restless = select(TICK <= calm_column(args[0]), SOON, NEVER)
+            restless = select(calm_column(args[0]) >= TICK, SOON, NEVER)
             return earliest([restless, *(wakes[value] for value in args[2:])])
         if node.op == "gather":
             return wakes[args[1]]
@@ -100,7 +100,8 @@ class Wakes:
             if a in ticking and b in ticking:
                 return regular
             hand, mark = (a, b) if a in ticking else (b, a)
-            self.has_timers |= mark.domain is not ONE or hand.domain is not ONE
+            if node.domain is not ONE:
+                self.timers.add(node)
             return earliest([regular, select(hand <= mark, TICK + at_least(mark - hand, 1), NEVER)])
         if node.op == "spread":
             ticking[node] = regular

@@ -47,39 +47,48 @@ class Admission:
         needed = estimate.memory - estimate.held - estimate.spared * is_cramped
         is_small = needed < _SMALL_BYTES and self.settings.backends is None
         refusal = None if is_small else gates.memory(needed, self.free_bytes())
-        if refusal is None and traits.device is not None:
-            free = traits.device.free_bytes() - self.settings.reserve_mb * 1e6
-            return gates.memory(estimate.device_memory, free, f" on the {traits.place}")
-        return refusal
+        return refusal or self._room_on_device(estimate, traits)
 
-    def refusal(self, route: str, work: Work) -> Refused | str | None:
-        """By the gates that need no estimate."""
-        program, backend = work.program, self.backends[route]
-        traits = backend.traits
-        return (
-            self.barred.get((route, None))
-            or self.barred.get((route, program))
-            or gates.authority(traits)
-            or gates.causal(traits, program)
-            or gates.effects(traits, program)
-            or gates.backend(backend.refusal(program))
-            or gates.recovery(traits)
-            or (None if work.route else gates.precision(traits, program, self.settings.precision))
-        )
+    def _room_on_device(self, estimate: Estimate, traits: Traits) -> Refused | None:
+        if traits.device is None:
+            return None
+        free = traits.device.free_bytes() - self.settings.reserve_mb * 1e6
+        return gates.memory(estimate.device_memory, free, f" on the {traits.place}")
 
-    def _candidate(self, route: str, work: Work, current: str | None, experience: Experience, activity: float | None) -> Candidate | Refused | str:
-        if refusal := self.refusal(route, work):
+    def _candidate(
+        self, route: str, work: Work, current: str | None, experience: Experience, activity: float | None
+    ) -> Candidate | Refused | str:
+        backend, settings = self.backends.get(route), self.settings
+        if backend is None:
+            return "backend gate: there is no such route"
+        if why := self.barred.get((route, None)) or self.barred.get((route, work.program)):
+            return why
+        if refusal := gates.unfit(backend, work.program, None if work.route else settings.precision):
             return refusal
-        backend, settings = self.backends[route], self.settings
-        traits, estimate, is_ready = backend.traits, backend.estimate(work.program), self._executor.is_ready(route, work.program)
+        traits, estimate, is_ready = (
+            backend.traits,
+            backend.estimate(work.program),
+            self._executor.is_ready(route, work.program),
+        )
         is_cramped = self.is_cramped or self._room(estimate, traits, is_ready, False) is not None
         predicted_s = estimate.tick_s + estimate.activity_s * (1.0 if activity is None else activity)
         timing = experience.timing(bucket_of(route, traits, activity), predicted_s)
         budget_s = settings.deadline_s and settings.deadline_s - settings.reserve_s
-        if refusal := (is_cramped and self._room(estimate, traits, is_ready, True)) or gates.deadline(timing.worst_s, budget_s):
+        if refusal := (is_cramped and self._room(estimate, traits, is_ready, True)) or gates.deadline(
+            timing.worst_s, budget_s
+        ):
             return refusal
         enter_s = 0.0 if route == current and is_ready else experience.entry_s.get(route, estimate.enter_s)
-        return Candidate(route, traits, estimate, timing, enter_s + estimate.prepare_s * (not is_ready), is_ready, is_cramped)
+        is_paid = is_ready or self._executor.has_finished(route, work.program)
+        return Candidate(
+            route,
+            traits,
+            estimate,
+            timing,
+            enter_s + estimate.prepare_s * (not is_paid),
+            is_ready,
+            is_cramped,
+        )
 
     def _routes(self, work: Work, current: str | None) -> list[str]:
         """The present route comes first, so that it is known whatever the budget. A name has its variants."""
@@ -97,20 +106,28 @@ class Admission:
             return profile_of(program).families, "forms"
         return {SERIAL, PARALLEL}, "workload family"
 
-    def survey(self, work: Work, horizon: int, current: str | None, experience: Experience, activity: float | None) -> Survey:
+    def survey(
+        self, work: Work, horizon: int, current: str | None, experience: Experience, activity: float | None
+    ) -> Survey:
         settings, candidates, rejections = self.settings, list[Candidate](), dict[str, str]()
         is_free = settings.route == "auto" and not work.route
         ahead_s, basis, began = math.inf, "the fixed route", settings.clock()
         for route in self._routes(work, current):
             if candidates and is_free:
                 is_late = settings.clock() - began > _BUDGET_S + _BUDGET_SHARE * ahead_s
-                if is_late or (len(candidates) > 1 and ahead_s < _LITTLE_WORK_S and settings.policy == "latency"):
+                if is_late or (
+                    len(candidates) > 1 and ahead_s < _LITTLE_WORK_S and settings.policy == "latency"
+                ):
                     rejections[route] = "not weighed: that would take longer than it could save"
                     continue
                 if ahead_s > _WORTH_RECALLING_S:
                     experience.recall()
                 family = self.backends[route].traits.family
-                families, basis = ({SERIAL}, "workload family") if family == SERIAL else self._families(work.program, ahead_s)
+                families, basis = (
+                    ({SERIAL}, "workload family")
+                    if family == SERIAL
+                    else self._families(work.program, ahead_s)
+                )
                 if family not in families:
                     rejections[route] = f"not weighed: not proposed by the {basis}"
                     continue
@@ -120,7 +137,9 @@ class Admission:
                 ahead_s = min(ahead_s, found.seconds(horizon))
             else:
                 rejections[route] = str(found)
-        return Survey(tuple(candidates), rejections, basis, math.nan if ahead_s < _LITTLE_WORK_S else self.free_bytes())
+        return Survey(
+            tuple(candidates), rejections, basis, math.nan if ahead_s < _LITTLE_WORK_S else self.free_bytes()
+        )
 
     def admit(self, proposal: Proposal) -> int:
         """Gives the bytes to lease. What can have changed since the plan is asked again."""
@@ -131,3 +150,12 @@ class Admission:
         if refusal := self._room(choice.estimate, choice.traits, is_ready, choice.is_cramped):
             raise refusal
         return 0 if is_ready else choice.estimate.memory - choice.estimate.held
+
+    def admit_to_device(self, proposal: Proposal, generation: int) -> None:
+        """A device says how much memory it has only once a kernel has been prepared for it."""
+        traits, estimate = proposal.plan.choice.traits, proposal.plan.choice.estimate
+        is_new = proposal.is_entry and not proposal.plan.choice.is_ready
+        if refusal := gates.stale_replica(traits, generation) or (
+            is_new and self._room_on_device(estimate, traits)
+        ):
+            raise refusal

@@ -30,7 +30,9 @@ def _machine() -> str:
     for package in ("cwsrkit", "numpy", "llvmlite", "numba", "jaxlib"):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions.append(importlib.metadata.version(package))
-    return repr((_FORMAT, platform.node(), platform.machine(), os.cpu_count(), platform.python_version(), versions))
+    return repr(
+        (_FORMAT, platform.node(), platform.machine(), os.cpu_count(), platform.python_version(), versions)
+    )
 
 
 def _file(key: Hashable) -> Path:
@@ -42,7 +44,9 @@ def read(key: Hashable) -> dict[str, float]:
     try:
         file = _file(key)
         found = json.loads(file.read_bytes()) if time.time() - file.stat().st_mtime < _OLDEST_S else {}
-        return {bucket: float(tick_s) for bucket, tick_s in found.items() if _SHORTEST_S < tick_s < _LONGEST_S}
+        return {
+            bucket: float(tick_s) for bucket, tick_s in found.items() if _SHORTEST_S < tick_s < _LONGEST_S
+        }
     except (OSError, ValueError, TypeError, AttributeError, RuntimeError):
         return {}
 

@@ -66,7 +66,11 @@ class Experience:
     def _save(self) -> None:
         self._save_in = self._save_every = min(2 * self._save_every, _LONGEST_SAVE_S)
         if self._key is not None:
-            measured = {bucket: min(samples) for bucket, samples in list(self._samples.items()) if len(samples) >= _FEWEST_SAMPLES}
+            measured = {
+                bucket: min(samples)
+                for bucket, samples in list(self._samples.items())
+                if len(samples) >= _FEWEST_SAMPLES
+            }
             cost_files.write(self._key, cost_files.read(self._key) | measured)
 
     def latest_s(self, bucket: str) -> float | None:

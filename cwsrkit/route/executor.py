@@ -48,7 +48,9 @@ def _prepare(backend: Backend, program: Program) -> Prepared:
     except (Error, MemoryError):
         raise
     except Exception as error:
-        raise gates.refusal("backend", f"preparing it failed with {error!r}", Failure.KERNEL_UNSUPPORTED) from error
+        raise gates.refusal(
+            "backend", f"preparing it failed with {error!r}", Failure.KERNEL_UNSUPPORTED
+        ) from error
     device = backend.traits.device
     return Prepared(kernel, device.generation if device else 0)
 
@@ -81,7 +83,9 @@ class Executor:
         self.preparing = preparing = Preparing(route, program, Future())
         LEASES[preparing.result] = lease
         # It is no daemon, since a compiler that is cut off at exit can crash the interpreter.
-        thread = threading.Thread(target=_prepare_apart, args=(self._backends[route], preparing), name="cwsrkit compiler")
+        thread = threading.Thread(
+            target=_prepare_apart, args=(self._backends[route], preparing), name="cwsrkit compiler"
+        )
         thread.start()
         _threads.add(thread)
 

@@ -53,7 +53,9 @@ class Reading(NamedTuple):
     may_rest: bool
 
     def __str__(self) -> str:
-        described = " or ".join(map(str, self.forms)) + f" ({self.forms[0].words})" if self.forms else "unclassified"
+        described = (
+            " or ".join(map(str, self.forms)) + f" ({self.forms[0].words})" if self.forms else "unclassified"
+        )
         return f"{self.stage.name}: {described}"
 
 
@@ -85,7 +87,9 @@ class Profile(NamedTuple):
 
     def __str__(self) -> str:
         shares = ", ".join(f"{form} {share:.0%}" for form, share in self.weights.items() if share)
-        heading = f"Profile: {self.kind}{f' ({shares})' if shares else ''}, from {self.origin}, for {self.context}."
+        heading = (
+            f"Profile: {self.kind}{f' ({shares})' if shares else ''}, from {self.origin}, for {self.context}."
+        )
         return "\n  ".join([heading, *map(str, self.readings)])
 
 
@@ -96,10 +100,16 @@ def _reading(stage: Stage, program: Program, wakes: Wakes) -> Reading:
     visible = [program.updates[name] for name in stage.writes if not name.startswith("#")] or stage.results
     kinds = {node.dtype == FLOAT for node in visible}
     observation = "X" if len(kinds) == 2 else "C" if True in kinds else "D"
-    form = functools.partial(Form, "C" if True in kinds else "D", observation=observation, law="K" if SEED in stage.nodes else "F")
+    form = functools.partial(
+        Form, "C" if True in kinds else "D", observation=observation, law="K" if SEED in stage.nodes else "F"
+    )
     own = [wakes[node] for node in (stage.host.args if stage.host else stage.results)]
     may_rest = SOON not in own
-    if stage.reads.isdisjoint(program.updates) and not any(node.op == "part" for node in stage.nodes) and SEED not in stage.nodes:
+    if (
+        stage.reads.isdisjoint(program.updates)
+        and not any(node.op == "part" for node in stage.nodes)
+        and SEED not in stage.nodes
+    ):
         updates = "R"
     elif stage.host or stage.rows == 1:
         updates = "S"

@@ -6,7 +6,7 @@ committed. Each gate's function is its test for the first of these at which it h
 
 from __future__ import annotations
 
-from cwsrkit.program.backend import BOUNDED, CONTRACTS, Failure, Refused, Traits
+from cwsrkit.program.backend import BOUNDED, CONTRACTS, Backend, Failure, Refused, Traits
 from cwsrkit.program.program import Program, State
 from cwsrkit.route.memory import size_text
 from cwsrkit.route.precision import decided_by_inexact
@@ -44,13 +44,19 @@ def causal(traits: Traits, program: Program) -> Refused | None:
     """Writes that meet are folded in one order by every backend, so only unknown reads are left to refuse."""
     if traits.runs_in_sequence or not program.runs_python:
         return None
-    return refusal("causal", "what a procedure with compiled=False reads is unknown, so it must run in sequence")
+    return refusal(
+        "causal",
+        "what a procedure with compiled=False reads is unknown, so it must run in sequence, on the numpy route",
+    )
 
 
 def deadline(worst_tick_s: float, budget_s: float | None) -> Refused | None:
     if budget_s is None or _DEADLINE_MARGIN * worst_tick_s <= budget_s:
         return None
-    return refusal("deadline", f"a tick may take {_DEADLINE_MARGIN * worst_tick_s:.3g} s, and there are {budget_s:.3g} s for it")
+    return refusal(
+        "deadline",
+        f"a tick may take {_DEADLINE_MARGIN * worst_tick_s:.3g} s, and there are {budget_s:.3g} s for it",
+    )
 
 
 def overrun(proposal: Proposal, result: State) -> Refused | None:
@@ -64,7 +70,9 @@ def precision(traits: Traits, program: Program, contract: str) -> Refused | None
     if traits.contract is None or CONTRACTS.index(traits.contract) > CONTRACTS.index(contract):
         return refusal("precision", f"it has no certificate for the {contract} contract")
     if traits.contract == contract == BOUNDED and (column := decided_by_inexact(program)):
-        return refusal("precision", f"an inexact float would decide {column}, which needs precision='statistical'")
+        return refusal(
+            "precision", f"an inexact float would decide {column}, which needs precision='statistical'"
+        )
     return None
 
 
@@ -81,7 +89,9 @@ def undeclared_write(proposal: Proposal, result: State) -> Refused | None:
 def memory(needed: float, free: float, place: str = "") -> Refused | None:
     if needed <= max(free, 0):
         return None
-    return refusal("memory", f"it needs up to {size_text(needed)}{place}, and {size_text(max(free, 0))} is free")
+    return refusal(
+        "memory", f"it needs up to {size_text(needed)}{place}, and {size_text(max(free, 0))} is free"
+    )
 
 
 def backend(why: str | None) -> Refused | None:
@@ -97,15 +107,32 @@ def recovery(traits: Traits) -> Refused | None:
 def stale_replica(traits: Traits, generation: int) -> Refused | None:
     if traits.device is None or traits.device.generation == generation:
         return None
-    return refusal("recovery", f"what the kernel keeps on the {traits.place} has been lost since it was put there")
+    return refusal(
+        "recovery", f"what the kernel keeps on the {traits.place} has been lost since it was put there"
+    )
 
 
 def effects(traits: Traits, program: Program) -> Refused | None:
     if not (traits.repeats and program.runs_python):
         return None
-    return refusal("effects", "it may take a tick twice, and a procedure with compiled=False can act outside the world")
+    return refusal(
+        "effects", "it may take a tick twice, and a procedure with compiled=False can act outside the world"
+    )
 
 
 def scale(result: State, authority: Authority) -> Refused | None:
     name = authority.broken_invariant(result)
     return refusal("scale", f"its result breaks the invariant {name!r}") if name else None
+
+
+def unfit(candidate: Backend, program: Program, contract: str | None = CONTRACTS[0]) -> Refused | None:
+    """By the gates that need no estimate. A replay has no `contract`: it must take the route that it took."""
+    traits = candidate.traits
+    return (
+        authority(traits)
+        or causal(traits, program)
+        or effects(traits, program)
+        or backend(candidate.refusal(program))
+        or recovery(traits)
+        or (precision(traits, program, contract) if contract else None)
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,22 +13,45 @@ from cwsrkit.program.backend import Refused
 from cwsrkit.route import policy
 from cwsrkit.route.forms import profile_of
 from cwsrkit.route.proposal import Candidate, Plan, Proposal, Survey
+from cwsrkit.route.switching import CHEAPEST, TRIAL
 
 _ROWS_KEPT = 10_000
 _DECISIONS_TOLD, _FAILURES_TOLD = 12, 4
 _DECISIONS = {
-    **{"tick": int, "ticks": int, "route": str, "reason": str, "switched": bool},
+    "tick": int,
+    "ticks": int,
+    "route": str,
+    "reason": str,
+    "switched": bool,
     **dict.fromkeys(["switch_cost_s", "predicted_s", "actual_s", "overhead_s", "break_even_tick"], float),
-    **{"device": str, "evidence": str, "activity": float, "basis": str, "policy": str, "policy_version": int},
-    **{"memory_bytes": int, "free_bytes": float, "bytes_moved": int},
-    **{"fallback": str, "candidates": object, "rejections": object},
+    "device": str,
+    "evidence": str,
+    "activity": float,
+    "basis": str,
+    "policy": str,
+    "policy_version": int,
+    "memory_bytes": int,
+    "free_bytes": float,
+    "bytes_moved": int,
+    "fallback": str,
+    "candidates": object,
+    "rejections": object,
 }
 _CANDIDATES = {
-    **{"route": str, "chosen": bool, "tick_s": float, "low_s": float, "high_s": float, "prepare_s": float},
+    "route": str,
+    "chosen": bool,
+    "tick_s": float,
+    "low_s": float,
+    "high_s": float,
+    "prepare_s": float,
     **dict.fromkeys(["processor_s", "memory_bytes", "device_bytes", "bytes_moved", "crowding"], float),
-    **{"evidence": str, "gate": str, "refusal": str},
+    "evidence": str,
+    "gate": str,
+    "refusal": str,
 }
-_FAILURES = {"tick": int, "proposal": "Int64", "replaces": "Int64"} | dict.fromkeys(["route", "phase", "failure", "why", "recovery"], str)
+_FAILURES = {"tick": int, "proposal": "Int64", "replaces": "Int64"} | dict.fromkeys(
+    ["route", "phase", "failure", "why", "recovery"], str
+)
 
 
 class Words(str):
@@ -37,13 +61,13 @@ class Words(str):
         return str(self)
 
 
-def _frame(rows: list[tuple[object, ...]], columns: dict[str, object]) -> pd.DataFrame:
+def _frame(rows: list[tuple[object, ...]], columns: Mapping[str, object]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
 @dataclass(slots=True)
 class Decision:
-    """Consecutive batches that took one route for one reason. It keeps no program, and so no model's data.
+    """Consecutive batches that took one route. It keeps no program, and so no model's data.
 
     `former_s` is the time for a tick on the route that it switched from.
     """
@@ -74,7 +98,14 @@ class Decision:
         return (
             *(self.tick, self.ticks, choice.route, self.reason, self.switched),
             *(self.switch_cost_s, self.predicted_s, self.actual_s, self.overhead_s, self.break_even_tick),
-            *(choice.traits.place, choice.timing.source, self.activity, survey.basis, self.policy, policy.VERSION),
+            *(
+                choice.traits.place,
+                choice.timing.source,
+                self.activity,
+                survey.basis,
+                self.policy,
+                policy.VERSION,
+            ),
             *(choice.estimate.memory, survey.free_bytes, self.bytes_moved),
             *(fallback, [str(candidate) for candidate in survey.candidates], dict(survey.rejections)),
         )
@@ -102,17 +133,29 @@ class Log:
             return decisions[-1]
         last, self._plan = decisions[-1] if decisions else None, plan
         switched = last is not None and last.choice.route != plan.choice.route
-        if last is None or switched or last.policy != plan.policy or (last.reason != plan.reason and not (last.switched and plan.is_kept)):
-            former = [other for other in plan.survey.candidates if last and switched and other.route == last.choice.route]
+        if last is None or switched or last.policy != plan.policy:
+            former = [
+                other
+                for other in plan.survey.candidates
+                if last and switched and other.route == last.choice.route
+            ]
             former_s = former[0].timing.tick_s if former else math.nan
-            last = Decision(tick, switched, former_s, plan.reason, plan.policy, plan.choice, plan.survey, plan.activity)
+            last = Decision(
+                tick, switched, former_s, plan.reason, plan.policy, plan.choice, plan.survey, plan.activity
+            )
             decisions.append(last)
+        elif not last.switched or (last.reason == TRIAL and plan.reason == CHEAPEST):
+            last.reason = plan.reason
         # A merged row shows its latest evidence.
         last.choice, last.survey, last.activity = plan.choice, plan.survey, plan.activity
         return last
 
     def failed(self, tick: int, proposal: Proposal | None, refusal: Refused, recovery: str) -> None:
-        about = (proposal.number, proposal.replaces, proposal.plan.choice.route, proposal.phase.value) if proposal else (None, None, "", "")
+        about = (
+            (proposal.number, proposal.replaces, proposal.plan.choice.route, proposal.phase.value)
+            if proposal
+            else (None, None, "", "")
+        )
         self._failures.append((tick, *about, refusal.failure.value, str(refusal), recovery))
 
     def frame(self) -> pd.DataFrame:
@@ -126,8 +169,25 @@ class Log:
         for item in plan.survey.candidates if plan else ():
             cost = policy.cost_of(item._replace(switch_s=0.0), 1)
             processor_s = math.nan if item.traits.cores is None else cost.processor_s
-            costs = item.switch_s, processor_s, cost.memory, cost.device_memory, cost.bytes_moved, cost.crowding
-            rows.append((item.route, plan is not None and item is plan.choice, *item.timing[:3], *costs, item.timing.source, "", ""))
+            costs = (
+                item.switch_s,
+                processor_s,
+                cost.memory,
+                cost.device_memory,
+                cost.bytes_moved,
+                cost.crowding,
+            )
+            rows.append(
+                (
+                    item.route,
+                    plan is not None and item is plan.choice,
+                    *item.timing[:3],
+                    *costs,
+                    item.timing.source,
+                    "",
+                    "",
+                )
+            )
         for route, why in plan.survey.rejections.items() if plan else ():
             gate, _, refusal = why.partition(": ")
             rows.append((route, False, *[math.nan] * 9, "", gate.removesuffix(" gate"), refusal))
@@ -135,11 +195,18 @@ class Log:
 
     def text(self, sparse_share: float) -> str:
         decisions, plan = list(self._decisions), self._plan
-        failures = [f"At tick {tick:,}, {route or 'planning'} failed ({failure}): {why}. Recovery: {recovery}." for tick, _, _, route, _, failure, why, recovery in list(self._failures)[-_FAILURES_TOLD:]]
+        failures = [
+            f"At tick {tick:,}, {route or 'planning'} failed ({failure}): {why}. Recovery: {recovery}."
+            for tick, _, _, route, _, failure, why, recovery in list(self._failures)[-_FAILURES_TOLD:]
+        ]
         if plan is None:
             return "\n".join(["Nothing has run yet, so no route has been chosen.", *failures])
         earlier = len(decisions) - _DECISIONS_TOLD
-        activity = "" if plan.activity is None else f", with about {plan.activity:.2%} of the entities changing in a tick"
+        activity = (
+            ""
+            if plan.activity is None
+            else f", with about {plan.activity:.2%} of the entities changing in a tick"
+        )
         return "\n".join(
             [
                 *([f"{earlier:,} earlier decisions are in router.log."] if earlier > 0 else []),
@@ -147,7 +214,10 @@ class Log:
                 *failures,
                 f"The last decision looked {plan.horizon:,} ticks ahead under the {plan.policy} policy{activity}, and weighed:",
                 *(f"  {candidate}" for candidate in plan.survey.candidates),
-                *(f"  {route}: {'' if why.startswith('not ') else 'refused by the '}{why}" for route, why in plan.survey.rejections.items()),
+                *(
+                    f"  {route}: {'' if why.startswith('not ') else 'refused by the '}{why}"
+                    for route, why in plan.survey.rejections.items()
+                ),
                 str(profile_of(plan.program).with_activity(sparse_share)),
             ]
         )

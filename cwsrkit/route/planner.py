@@ -37,9 +37,9 @@ class Planner:
         self.replaces: int | None = None
         self._experience, self._bucket = Experience(), ""
         self._proposals = self._review_at = 0
-        self._review_in, self._gauge_in, self._gauge_every = 0.0, math.inf, _GAUGE_S
+        self._review_in, self._gauge_in = 0.0, math.inf
         self._entered: tuple[str, object] | None = None
-        self._is_entry = True
+        self._is_entry, self._is_stepping, self._awaits, self._is_settled = True, False, False, False
 
     def review(self) -> None:
         """Make the plan again before the next batch."""
@@ -58,7 +58,7 @@ class Planner:
             or plan.forced != work.route
             or work.horizon > 2 * plan.horizon
             or self._experience.ticks >= self._review_at
-            or (preparing is not None and preparing.route != plan.reason and preparing.result.done() and self._awaits)
+            or (self._awaits and (preparing is None or preparing.result.done()))
         ):
             plan = self.plan = self._replan(work)
         is_gauged = self._gauge_in <= 0 and not self._is_entry
@@ -96,7 +96,12 @@ class Planner:
         if proposal.is_gauged and self._read_gauge(proposal, result, now):
             return
         # A lone tick among long batches is mostly the cost of the call.
-        if proposal.is_gauged and seconds < _GAUGE_S / 20 and proposal.plan.horizon > 1 and not self._is_stepping:
+        if (
+            proposal.is_gauged
+            and seconds < _GAUGE_S / 20
+            and proposal.plan.horizon > 1
+            and not self._is_stepping
+        ):
             return
         experience.add(self._bucket, ticks, seconds, now)
         if switching.dwell:
@@ -109,10 +114,10 @@ class Planner:
 
     def _read_gauge(self, proposal: Proposal, result: State, began: float) -> bool:
         has_moved = self.gauge.read(changed_share(proposal.plan.program, proposal.state, result))
-        self._gauge_in = self._gauge_every = max(_GAUGE_S, (self._admission.settings.clock() - began) / _GAUGE_SHARE)
+        self._gauge_in = max(_GAUGE_S, (self._admission.settings.clock() - began) / _GAUGE_SHARE)
         if has_moved:
             self.switching.forget()
-            self._review_in, self.switching.dwell = 0.0, 0
+            self.review()
         return has_moved
 
     def _meanwhile(self, choice: Candidate, survey: Survey, work: Work, horizon: int) -> Candidate | None:
@@ -120,14 +125,19 @@ class Planner:
         executor, settings, wait_s = self._executor, self._admission.settings, choice.estimate.prepare_s
         if choice.is_ready or wait_s < _BACKGROUND_S or not settings.background or settings.route != "auto":
             return None
-        is_under_way = executor.preparing is not None and executor.preparing[:2] == (choice.route, work.program)
+        is_under_way = executor.preparing is not None and executor.preparing[:2] == (
+            choice.route,
+            work.program,
+        )
         if executor.has_finished(choice.route, work.program):
             return None
         # A route that crowds Python out would only slow the compiler, unless the caller is often idle.
         others = [
             other
             for other in survey.candidates
-            if other is not choice and other.seconds(4) < wait_s / 2 and (not other.traits.runs_in_sequence or horizon > work.horizon)
+            if other is not choice
+            and other.seconds(4) < wait_s / 2
+            and (not other.traits.runs_in_sequence or horizon > work.horizon)
         ]
         if not others:
             return None
@@ -141,7 +151,9 @@ class Planner:
             switching.forget()
             self.gauge, self._executor.preparing = Gauge(), None
         self._is_stepping = work.horizon == 1
-        experience = self._experience = self._costs((program.size, self._is_stepping, settings.workers, repr(settings.devices)))
+        experience = self._experience = self._costs(
+            (program.size, self._is_stepping, settings.workers, repr(settings.devices))
+        )
         # With little known to be due, expect as much again as has been run. A switch then comes when the
         # time lost by staying has reached its cost.
         horizon, activity = max(work.horizon, experience.ticks), self.gauge.share
@@ -153,7 +165,9 @@ class Planner:
         if len(survey.candidates) == 1 and (work.route or settings.route != "auto"):
             choice, reason = survey.candidates[0], "it was asked for by name"
         else:
-            choice, reason = switching.choose(survey.candidates, horizon, settings.policy, settings.switching or self._is_gauging_first(survey))
+            choice, reason = switching.choose(
+                survey.candidates, horizon, settings.policy, settings.switching or not self._is_settled
+            )
             if other := self._meanwhile(choice, survey, work, horizon):
                 choice, reason, self._awaits = other, f"{choice.route} is being prepared", True
         switching.move_to(choice.route, reason)
@@ -161,12 +175,15 @@ class Planner:
         self._bucket = bucket_of(choice.route, choice.traits, activity)
         self._review_in, self._review_at = _REVIEW_S, experience.ticks + max(horizon // 2, 8)
         self._plan_gauging(choice, survey, horizon)
+        # Without switching, the first choice that knows the activity stands.
+        self._is_settled |= not self._awaits and (activity is not None or self._gauge_in == math.inf)
         return Plan(program, choice, reason, horizon, survey, settings.policy, activity, work.route)
 
     def _plan_gauging(self, choice: Candidate, survey: Survey, horizon: int) -> None:
         """Activity matters only if a route that depends on it could repay its switch."""
         matters = len(survey.candidates) > 1 and any(
-            other.traits.family == EVENTS and other.switch_s + horizon * other.estimate.tick_s < choice.seconds(horizon) + (other is choice)
+            other.traits.family == EVENTS
+            and other.switch_s + horizon * other.estimate.tick_s < choice.seconds(horizon) + (other is choice)
             for other in survey.candidates
         )
         self._gauge_in = math.inf if not matters else 0.0 if self._gauge_in == math.inf else self._gauge_in

@@ -29,7 +29,12 @@ class Cost(NamedTuple):
 
 
 def cost_of(candidate: Candidate, horizon: int, tick_s: float | None = None) -> Cost:
-    traits, estimate, timing, switch_s = candidate.traits, candidate.estimate, candidate.timing, candidate.switch_s
+    traits, estimate, timing, switch_s = (
+        candidate.traits,
+        candidate.estimate,
+        candidate.timing,
+        candidate.switch_s,
+    )
     running_s = horizon * (timing.tick_s if tick_s is None else tick_s)
     processor_s = math.inf if traits.cores is None else switch_s + traits.cores * running_s
     return Cost(
@@ -44,7 +49,9 @@ POLICIES: dict[str, Callable[[Cost], float]] = {
     "energy": lambda cost: cost.processor_s,
     "memory": lambda cost: cost.memory + cost.device_memory,
     "risk": lambda cost: cost.worst_s,
-    "balanced": lambda cost: (cost.seconds * cost.processor_s * (1 + cost.memory + cost.device_memory)) ** (1 / 3),
+    "balanced": lambda cost: (
+        (cost.seconds * cost.processor_s * (1 + cost.memory + cost.device_memory)) ** (1 / 3)
+    ),
 }
 
 
@@ -57,5 +64,9 @@ def best(candidates: Sequence[Candidate], horizon: int, policy: str) -> Candidat
     if len(candidates) == 1:
         return candidates[0]
     costs, score = [cost_of(candidate, horizon) for candidate in candidates], POLICIES[policy]
-    front = [pair for pair in zip(costs, candidates, strict=True) if not any(_dominates(other, pair[0]) for other in costs)]
+    front = [
+        pair
+        for pair in zip(costs, candidates, strict=True)
+        if not any(_dominates(other, pair[0]) for other in costs)
+    ]
     return min(front, key=lambda pair: (score(pair[0]), pair[0].seconds, pair[1].route))[1]

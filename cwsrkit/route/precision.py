@@ -19,7 +19,11 @@ TOLERANCE, STRAY_SHARE = 1e-9, 1e-3
 
 
 def _tests_finiteness(node: Node) -> bool:
-    return node.args[0] is node.args[-1] and node.op == "eq" or any(is_number(arg) and arg.attr == LARGEST for arg in node.args)
+    return (
+        node.args[0] is node.args[-1]
+        and node.op == "eq"
+        or any(is_number(arg) and arg.attr == LARGEST for arg in node.args)
+    )
 
 
 def _spread_from(program: Program, sources: set[Node]) -> set[Node]:
@@ -29,7 +33,9 @@ def _spread_from(program: Program, sources: set[Node]) -> set[Node]:
         count = len(reached)
         for node in program.nodes:
             name = node.attr if node.op == "column" else node.attr.name if node.op == "ring" else None
-            if program.updates.get(name or "") in reached or (not reached.isdisjoint(node.args) and not _tests_finiteness(node)):
+            if program.updates.get(name or "") in reached or (
+                not reached.isdisjoint(node.args) and not _tests_finiteness(node)
+            ):
                 reached.add(node)
     return reached
 
@@ -43,20 +49,22 @@ def decided_by_inexact(program: Program) -> str | None:
     return next((name for name, node in program.updates.items() if node in decided), None)
 
 
-def disagreement(program: Program, contract: str, ours: Mapping[str, Array], reference: Mapping[str, Array]) -> str | None:
+def disagreement(
+    program: Program, contract: str, ours: Mapping[str, Array], reference: Mapping[str, Array]
+) -> str | None:
     """The first column of a tick's result that breaks the contract. Its stage's form says what is observed."""
     for stage, forms, _ in profile_of(program).readings:
         is_exact = contract == BITWISE or not forms or forms[0].observation == "D"
         for name in stage.writes:
             a, b = ours[name], reference[name]
-            if program.updates[name].op == "push":
-                continue
+            if a.shape != b.shape:
+                return name
             if a.dtype != FLOAT:
                 differs = a != b
             elif is_exact:
                 differs = (a.view(np.int64) != b.view(np.int64)) & ~(np.isnan(a) & np.isnan(b))
             else:
                 differs = ~np.isclose(a, b, TOLERANCE, TOLERANCE, equal_nan=True)
-            if np.mean(differs) > STRAY_SHARE * (contract == STATISTICAL):
+            if np.sum(differs) > STRAY_SHARE * a.size * (contract == STATISTICAL):
                 return name
     return None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from cwsrkit.expr.graph import Node
+from cwsrkit.expr.types import Array
 from cwsrkit.program.backend import Estimate, Traits
 from cwsrkit.program.program import Program, Records, State
 from cwsrkit.route.costs import Timing
@@ -93,7 +94,16 @@ class Proposal:
 
     __slots__ = ("is_entry", "is_gauged", "number", "phase", "plan", "replaces", "state", "ticks")
 
-    def __init__(self, number: int, replaces: int | None, plan: Plan, state: State, ticks: int, is_entry: bool, is_gauged: bool) -> None:
+    def __init__(
+        self,
+        number: int,
+        replaces: int | None,
+        plan: Plan,
+        state: State,
+        ticks: int,
+        is_entry: bool,
+        is_gauged: bool,
+    ) -> None:
         self.number, self.replaces, self.plan, self.state, self.ticks = number, replaces, plan, state, ticks
         self.is_entry, self.is_gauged = is_entry, is_gauged
         self.phase = Phase.PROPOSED
@@ -108,6 +118,9 @@ class Authority(Protocol):
     @property
     def updates(self) -> Mapping[str, Node]:
         """What a tick of the present rules writes."""
+
+    def meaningful(self, state: State) -> Mapping[str, Array]:
+        """A state's columns, without the spare rows in which routes may differ."""
 
     def broken_invariant(self, state: State) -> str | None: ...
 

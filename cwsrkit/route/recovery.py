@@ -74,17 +74,35 @@ class Recovery(NamedTuple):
 
 RECOVERIES = {
     Failure.WORLD_STALE: Recovery(Phase.STALE, "propose again from the present state"),
-    Failure.RULE_CHANGED: Recovery(Phase.STALE, "revoke what is being prepared, and plan for the new rules", _revoke_preparing),
+    Failure.RULE_CHANGED: Recovery(
+        Phase.STALE, "revoke what is being prepared, and plan for the new rules", _revoke_preparing
+    ),
     Failure.CAUSAL_UNKNOWN: Recovery(Phase.REJECTED, "run this program on another route", _bar_for_program),
     Failure.DEADLINE_INFEASIBLE: Recovery(Phase.REJECTED, "plan again, with the latest timings"),
     Failure.PRECISION_VIOLATION: Recovery(Phase.REFUSED_AT_COMMIT, "withdraw the route's certificate", _bar),
     Failure.AUTHORITY_DENIED: Recovery(Phase.REFUSED_AT_COMMIT, "bar the route and its device", _bar_device),
-    Failure.CAPACITY_CHANGED: Recovery(Phase.RECOVERING, "free every kernel, and take one tick at a time", _shrink),
+    Failure.CAPACITY_CHANGED: Recovery(
+        Phase.RECOVERING, "free every kernel, and take one tick at a time", _shrink
+    ),
     Failure.KERNEL_UNSUPPORTED: Recovery(Phase.REJECTED, "do without this kernel", _bar_for_program),
-    Failure.INVALID_REPLICA: Recovery(Phase.RECOVERING, "put the kernel and the state on the device again", lambda scene: scene.executor.drop(scene.route)),
-    Failure.DEVICE_LOST: Recovery(Phase.RECOVERING, "bar the device, and rebuild the state from a checkpoint", _bar_device),
-    Failure.SWITCH_UNPROVEN: Recovery(Phase.CANCELLED, "stay on the earlier route, and widen the margin", _stay),
-    Failure.NO_ADMISSIBLE_ROUTE: Recovery(Phase.REJECTED, "free every kernel, and look once more", lambda scene: scene.executor.drop()),
-    Failure.COMMIT_REJECTED: Recovery(Phase.REFUSED_AT_COMMIT, "discard the result, and take the ticks on another route", _bar_for_program),
-    Failure.FALLBACK_UNAVAILABLE: Recovery(Phase.RECOVERING, "give the barred routes another chance", _start_afresh),
+    Failure.INVALID_REPLICA: Recovery(
+        Phase.RECOVERING,
+        "put the kernel and the state on the device again",
+        lambda scene: scene.executor.drop(scene.route),
+    ),
+    Failure.DEVICE_LOST: Recovery(
+        Phase.RECOVERING, "bar the device, and rebuild the state from a checkpoint", _bar_device
+    ),
+    Failure.SWITCH_UNPROVEN: Recovery(
+        Phase.CANCELLED, "stay on the earlier route, and widen the margin", _stay
+    ),
+    Failure.NO_ADMISSIBLE_ROUTE: Recovery(
+        Phase.REJECTED, "free every kernel, and look once more", lambda scene: scene.executor.drop()
+    ),
+    Failure.COMMIT_REJECTED: Recovery(
+        Phase.REFUSED_AT_COMMIT, "discard the result, and take the ticks on another route", _bar_for_program
+    ),
+    Failure.FALLBACK_UNAVAILABLE: Recovery(
+        Phase.RECOVERING, "give the barred routes another chance", _start_afresh
+    ),
 }

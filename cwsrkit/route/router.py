@@ -55,13 +55,25 @@ class Router(Settings):
 
     def fresh(self, make_backends: Callable[[Settings], Backends] | None = None, **changed: Any) -> Router:
         """A router with these settings and no past, for one world. No two threads may share a kernel."""
-        given = self._planner.settings if self._make_backends else self
+        given = self._admission.settings if self._make_backends else self
         settings = Settings.__new__(Settings)
         vars(settings).update({name: getattr(given, name) for name in _SETTINGS}, **changed)
         other = copy.copy(self)
         vars(other).update(vars(settings), _make_backends=self._make_backends or make_backends)
         other._start(settings)
         return other
+
+    def for_replay(self, on_host: bool = False) -> Router:
+        """Ticks that have been taken must be taken again exactly, however long that takes."""
+        settings, changed = self._admission.settings, dict[str, Any]()
+        if settings.route != "auto" and self.backends[settings.route].traits.device is not None:
+            changed["route"] = "auto"
+        if on_host:
+            changed["backends"] = settings.backends and {
+                name: backend for name, backend in settings.backends.items() if backend.traits.device is None
+            }
+            changed["devices"] = ("cpu",)
+        return self.fresh(precision=BITWISE, deadline_s=None, witness=None, **changed)
 
     def _start(self, settings: Settings) -> None:
         assert self._make_backends is not None
@@ -72,11 +84,13 @@ class Router(Settings):
         self._executor = Executor(backends)
         self._admission = Admission(settings, backends, self._executor)
         self._planner = Planner(self._admission, self._executor, self._costs)
-        self._log, self._retries = Log(), 0
+        self._log, self._retries, self._had_no_route = Log(), 0, False
 
     def _require_route(self, route: str) -> None:
         if route != "auto" and not (isinstance(route, str) and route in self.backends):
-            raise RouteError(f"there is no route {route!r}. {suggest(route, self.routes)}", {str(route): "no such route"})
+            raise RouteError(
+                f"there is no route {route!r}. {suggest(route, self.routes)}", {str(route): "no such route"}
+            )
 
     @property
     def routes(self) -> list[str]:
@@ -91,10 +105,11 @@ class Router(Settings):
         if self._make_backends is None:
             raise RouteError("use() is for world.router. For a new World, make a ck.Router(route, policy=).")
         self._require_route(route or self.route)
-        settings = dataclasses.replace(self._admission.settings, route=route or self.route, policy=policy or self.policy)
+        settings = dataclasses.replace(
+            self._admission.settings, route=route or self.route, policy=policy or self.policy
+        )
         self.route, self.policy, self._admission.settings = settings.route, settings.policy, settings
         self._planner.switching.forget()
-        self._planner.switching.dwell = 0
         self._planner.review()
 
     def _reach(self, proposal: Proposal, phase: Phase) -> None:
@@ -137,15 +152,10 @@ class Router(Settings):
             ready = clock()
             entry.switch_cost_s += ready - admitted
         reach(proposal, _DISPATCHING)
-        device = choice.traits.device
-        if device is not None:
+        if choice.traits.device is not None:
             self._admission.admit_to_device(proposal, generation)
-            entry.bytes_moved -= device.bytes_moved
         reach(proposal, _IN_FLIGHT)
-        try:
-            result = kernel.run(work.state, proposal.ticks, work.records)
-        finally:
-            entry.bytes_moved += device.bytes_moved if device is not None else 0
+        result = kernel.run(work.state, proposal.ticks, work.records)
         finished = clock()
         reach(proposal, _COMPLETED)
         verify(proposal, result, generation, authority, self._admission)
@@ -155,7 +165,9 @@ class Router(Settings):
         if refusal := gates.stale(proposal, authority):
             raise refusal
         verified = clock()
-        authority.commit(result, finished - ready, None if choice.traits.contract == BITWISE else choice.route)
+        authority.commit(
+            result, finished - ready, None if choice.traits.contract == BITWISE else choice.route
+        )
         proposal.phase, committed = _COMMITTED, clock()
         self._account(entry, proposal, result, finished - ready, committed)
         entry.actual_s += committed - verified
@@ -166,15 +178,21 @@ class Router(Settings):
     def _halted(self, proposal: Proposal) -> bool:
         """Only exact maths can say why a tick fails, so another route has the last word."""
         if proposal.plan.choice.traits.contract != BITWISE and not proposal.plan.forced:
-            raise gates.refusal("precision", "it stopped at a tick that exact maths must judge", Failure.COMMIT_REJECTED)
+            raise gates.refusal(
+                "precision", "it stopped at a tick that exact maths must judge", Failure.COMMIT_REJECTED
+            )
         proposal.phase = Phase.REFUSED_AT_COMMIT
         return False
 
-    def _account(self, entry: Decision, proposal: Proposal, result: State, seconds: float, now: float) -> None:
+    def _account(
+        self, entry: Decision, proposal: Proposal, result: State, seconds: float, now: float
+    ) -> None:
         choice, ticks = proposal.plan.choice, result.tick - proposal.state.tick
         self._planner.observe(proposal, result, seconds, now)
-        self._retries = 0
+        self._retries, self._had_no_route = 0, False
         entry.ticks += ticks
+        if (device := choice.traits.device) is not None:
+            entry.bytes_moved, device.bytes_moved = entry.bytes_moved + device.bytes_moved, 0
         if proposal.is_entry and choice.estimate.enter_s:
             entry.switch_cost_s += seconds
         else:
@@ -189,13 +207,18 @@ class Router(Settings):
         if proposal is not None:
             proposal.phase = proposal.phase if proposal.phase is _COMMITTED else recovery.exit
             self._planner.replaces = proposal.number
-        is_hopeless = isinstance(refusal, NoRoute) and self._log.has_failed_twice(refusal.failure, self._retries)
+        is_hopeless, self._had_no_route = (
+            self._had_no_route and isinstance(refusal, NoRoute),
+            isinstance(refusal, NoRoute),
+        )
         if not is_hopeless and self._retries <= _MOST_RETRIES:
-            recovery.act(Scene(self._planner, self._admission, self._executor, work.program, route, str(refusal)))
+            recovery.act(
+                Scene(self._planner, self._admission, self._executor, work.program, route, str(refusal))
+            )
             return
         # The user may mend the cause, so the next call starts with a clean slate.
         self._admission.barred.clear()
-        self._retries, self._admission.is_cramped = 0, False
+        self._retries, self._had_no_route, self._admission.is_cramped = 0, False, False
         reasons = refusal.reasons or {route or self.route: str(refusal)}
         advice = [words for gate, words in _ADVICE.items() if any(gate in why for why in reasons.values())]
         advice += ["Try route='auto'"] * (self.route != "auto")

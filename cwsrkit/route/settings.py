@@ -41,7 +41,10 @@ class Settings:
     witness: Callable[[Any], None] | None = None
 
     def __post_init__(self) -> None:
-        for name, value, known in (("policy", self.policy, POLICIES), ("precision", self.precision, CONTRACTS)):
+        for name, value, known in (
+            ("policy", self.policy, POLICIES),
+            ("precision", self.precision, CONTRACTS),
+        ):
             if not isinstance(value, str) or value not in known:
                 raise RouteError(f"there is no {name} {value!r}. {suggest(value, known)}")
         if self.workers is not None:
@@ -52,11 +55,15 @@ class Settings:
         _require("reserve_s", self.reserve_s, 0, 3600)
         _require("reserve_mb", self.reserve_mb, 0, 1e9)
         if self.time_for_batch <= 0:
-            raise RouteError(f"reserve_s={self.reserve_s} leaves no time to run in. Lower it, or raise batch_s= and deadline_s=.")
+            raise RouteError(
+                f"reserve_s={self.reserve_s} leaves no time to run in. Lower it, or raise batch_s= and deadline_s=."
+            )
         self.devices = tuple(self.devices) if isinstance(self.devices, list | tuple) else (self.devices,)
         for device in self.devices:
             if not (device in ("cpu", "gpu") if isinstance(device, str) else hasattr(device, "platform")):
-                raise RouteError(f"devices= takes 'cpu', 'gpu' or devices from jax.devices(), not {device!r}.")
+                raise RouteError(
+                    f"devices= takes 'cpu', 'gpu' or devices from jax.devices(), not {device!r}."
+                )
 
     @property
     def time_for_batch(self) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from cwsrkit.program.backend import Failure, Refused
 from cwsrkit.route.costs import MEASURED
 from cwsrkit.route.policy import POLICIES, best, cost_of
 from cwsrkit.route.proposal import Candidate
@@ -24,28 +25,35 @@ class Switching:
 
     def __init__(self) -> None:
         self.current: str | None = None
-        self.dwell = 0
         self.forget()
 
     def forget(self) -> None:
-        self.churn = 0
-        self._left: set[str] = set()
+        self.churn = self.dwell = 0
+        # The route that was left for a promised gain.
+        self._former: str | None = None
+        self._is_taken_back = False
 
     def move_to(self, route: str, reason: str) -> None:
         if self.current not in (None, route):
-            # Coming back from a trial is no mistake. Coming back from a switch that promised a gain is.
-            self.churn += reason == GAIN and route in self._left
-            self._left |= {self.current} if reason == GAIN else set()
-            self.dwell = _DWELL_BATCHES
-        self.current = route
+            self._former, self.dwell = self.current if reason == GAIN else None, _DWELL_BATCHES
+        self.current, self._is_taken_back = route, False
 
-    def choose(self, candidates: Sequence[Candidate], horizon: int, policy: str, may_leave: bool) -> tuple[Candidate, str]:
+    def take_back(self) -> None:
+        if self._former is not None:
+            self.current, self._former, self._is_taken_back = self._former, None, True
+            self.churn += 1
+
+    def choose(
+        self, candidates: Sequence[Candidate], horizon: int, policy: str, may_leave: bool
+    ) -> tuple[Candidate, str]:
         held = next((candidate for candidate in candidates if candidate.route == self.current), None)
         if held is None:
             reason = CHEAPEST if self.current is None else f"{self.current} is no longer admitted"
             return best(candidates, horizon, policy), reason
         if not may_leave:
             return held, "switching is off"
+        if self._is_taken_back:
+            return held, "the last switch gained nothing"
         if self.churn >= _MOST_CHURN:
             return held, "it is pinned, since switching gained nothing"
         if self.dwell:
@@ -55,7 +63,12 @@ class Switching:
         bar = staying * (1 - MARGIN * 2**self.churn)
         # Two guesses are compared as they are. A measured route is left only for one that wins in any case.
         is_known = held.timing.source == MEASURED
-        if rival is not held and score(cost_of(rival, horizon, rival.timing.high_s if is_known else None)) < bar:
+        if (
+            rival is not held
+            and score(cost_of(rival, horizon, rival.timing.high_s if is_known else None)) < bar
+        ):
+            if rival.route == self._former:
+                raise Refused(Failure.SWITCH_UNPROVEN, f"{held.route} has proved worse than {rival.route}")
             return rival, GAIN
         for other in sorted(candidates, key=lambda candidate: candidate.seconds(horizon)):
             could_win = score(cost_of(other, horizon, other.timing.low_s)) < bar

@@ -153,6 +153,11 @@ def failure(moment: Moment) -> TickError | None:
     return TickError(message, state.tick, check.cause, check.field, _entity(moment, check, row))
 
 
+def broken_invariant(moment: Moment) -> str | None:
+    found = _first_broken(moment, moment.lowered.invariants) if moment.lowered.invariants else None
+    return found[0].cause if found else None
+
+
 def refuse_broken_start(moment: Moment) -> None:
     found = _first_broken(moment, moment.lowered.invariants) if moment.lowered.invariants else None
     if found is not None:

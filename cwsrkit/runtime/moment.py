@@ -30,7 +30,7 @@ from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.failures import unusable
 from cwsrkit.program.lowering import Lowered, kept_with_lowering, lower
 from cwsrkit.program.program import State
-from cwsrkit.route.gates import free_memory
+from cwsrkit.route.memory import free_memory
 from cwsrkit.runtime.culprits import culprit
 from cwsrkit.runtime.repeated import Repeated
 

@@ -10,7 +10,8 @@ from cwsrkit.expr.graph import Node
 from cwsrkit.expr.types import Array
 from cwsrkit.native_kernels.backend import is_loaded, native_backends
 from cwsrkit.numpy_kernels.evaluation import Evaluation
-from cwsrkit.program.program import Kernel, Program, Records, State
+from cwsrkit.program.backend import Kernel
+from cwsrkit.program.program import Program, Records, State
 
 _USES_BEFORE_COMPILING = 2
 _MOST_ROWS = 1 << 17

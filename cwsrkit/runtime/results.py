@@ -22,6 +22,7 @@ from cwsrkit.model.values import Value
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.route import gates
+from cwsrkit.route.memory import free_memory
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import Probes, Segment, recorded_bytes
 
@@ -219,7 +220,8 @@ def _left_out(segments: Sequence[Segment], is_streamed: bool) -> list[str]:
 
 def memory_refusal(needed: int) -> str | None:
     """Why results of this many bytes cannot be held, if they cannot."""
-    return gates.memory(needed, gates.free_memory()) if needed > MICRO_RECORD_BYTES else None
+    refusal = needed > MICRO_RECORD_BYTES and gates.memory(needed, free_memory())
+    return str(refusal) if refusal else None
 
 
 def record_tree(

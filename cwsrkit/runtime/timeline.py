@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, cast
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import FALSE, Node
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.types import Array
 from cwsrkit.model.declarations import ParamDeclaration
+from cwsrkit.program.backend import Replica
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.program import Records, State
 from cwsrkit.route import gates
@@ -19,9 +21,9 @@ from cwsrkit.route.proposal import Work
 from cwsrkit.route.router import Router
 from cwsrkit.runtime.carrying import carried_over
 from cwsrkit.runtime.changes import Change, Logged, Update
-from cwsrkit.runtime.checkpoints import Checkpoints
-from cwsrkit.runtime.diagnosis import failure, refuse_broken_start
-from cwsrkit.runtime.moment import Moment, completed, grown
+from cwsrkit.runtime.checkpoints import Checkpoints, Detour
+from cwsrkit.runtime.diagnosis import broken_invariant, failure, refuse_broken_start
+from cwsrkit.runtime.moment import Moment, completed, grown, meaningful_columns
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
 _NO_RECORDS = Records()
@@ -31,6 +33,16 @@ _SMALL_BYTES = 1 << 20
 
 def _tick(entry: Logged) -> int:
     return entry[0]
+
+
+def _rebuilt(
+    router: Router, checkpoints: Checkpoints, changes: list[Logged], tick: int
+) -> Mapping[str, Array]:
+    """The columns that the rules left at a tick, worked out again on the host."""
+    earlier = [entry for entry in changes if entry[0] < tick]
+    replay = Timeline(router.for_replay(on_host=True), checkpoints.until(tick), earlier)
+    replay._replay(tick)
+    return replay.state.moving
 
 
 class Tuner(Protocol):
@@ -67,6 +79,16 @@ class Timeline:
     def lowered(self) -> Lowered:
         return self.now.lowered
 
+    @property
+    def updates(self) -> Mapping[str, Node]:
+        return self.now.lowered.plain.updates
+
+    def meaningful(self, state: State) -> Mapping[str, Array]:
+        return meaningful_columns(Moment(self.lowered, state))
+
+    def broken_invariant(self, state: State) -> str | None:
+        return broken_invariant(Moment(self.lowered, state))
+
     def changes_between(self, first: int, last: int) -> list[Logged]:
         changes = self.changes
         return changes[
@@ -84,7 +106,14 @@ class Timeline:
         needs = moment.lowered.reader.needs
         return (grown(moment, list(needs.values()), self.router.memory) if needs else None) or moment
 
-    def commit(self, state: State, seconds: float) -> None:
+    def commit(self, state: State, seconds: float, inexact_route: str | None = None) -> None:
+        # For a Mapping, isinstance takes as long as a small tick.
+        if Replica in type(state.moving).__mro__:
+            cast(Replica, state.moving).rescue = functools.partial(
+                _rebuilt, self.router, self.checkpoints, self.changes, state.tick
+            )
+        if inexact_route:
+            self.checkpoints.note(Detour(self.now.tick, state.tick, inexact_route))
         moment, tick = self._with_room(Moment(self.now.lowered, state)), state.tick
         # After an interrupt, evolution's changes at this tick may be in the log already.
         if (
@@ -120,7 +149,10 @@ class Timeline:
         else:
             recorder.follow(self.now)
             program, records = lowered.program(recorder.nodes, halt), recorder.records(state.tick)
-        work = Work(program, state, pause - state.tick, end - state.tick, records)
+        route = None
+        if self.checkpoints.detours:
+            route, pause = self.checkpoints.route_from(state.tick, pause)
+        work = Work(program, state, pause - state.tick, end - state.tick, records, route)
         return work.ticks <= 0 or self.router.run_batch(work, self) or self._make_way()
 
     def advance(
@@ -198,7 +230,7 @@ class Timeline:
         try:
             router = self._idle_routers.pop()
         except IndexError:
-            router = self.router.fresh({})
+            router = self.router.for_replay()
         return Timeline(router, checkpoints, changes)
 
     def release(self, replay: Timeline) -> None:
@@ -229,7 +261,8 @@ class Timeline:
         other.changes = [
             (when, c) for when, c in other.changes if when <= tick or (c.note is None and keep(c))
         ]
-        other.router, other.tuner = self.router.fresh({}), tuner
+        other.checkpoints.forget_detours(after=tick)
+        other.router, other.tuner = self.router.fresh(), tuner
         return other
 
     def moment_at(self, tick: int) -> Moment:

@@ -20,7 +20,7 @@ from cwsrkit.model.reader import Reader
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import State
 from cwsrkit.runtime.changes import Logged, Update, seed_change
-from cwsrkit.runtime.checkpoints import Checkpoints
+from cwsrkit.runtime.checkpoints import Checkpoints, Detour
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.store.decoding import Decoder
 from cwsrkit.store.encoding import Encoder
@@ -75,6 +75,8 @@ def write_world(folder: Path, saved: SavedWorld) -> None:
         "changes": [[int(tick), encoder.encoded(change)] for tick, change in saved.changes],
         "objects": encoder.objects,
     }
+    if saved.checkpoints.detours:
+        document["detours"] = saved.checkpoints.detours
     (folder / DOCUMENT).write_text(json.dumps(document, allow_nan=False), encoding="ascii")
     np.savez(folder / ARRAYS, *encoder.arrays, allow_pickle=False)
 
@@ -112,7 +114,13 @@ def decoded_world(
     for catalogue in {change.catalogue for _, change in changes if isinstance(change, Update)}:
         check_catalogue(catalogue)
     require(is_count(document["history_bytes"], 0, 2**63), "its budget for checkpoints is not a size")
-    checkpoints = Checkpoints([moment(entry) for entry in document["checkpoints"]], document["history_bytes"])
+    detours, reached = tuple(Detour(*entry) for entry in document.get("detours", ())), 0
+    for start, end, route in detours:
+        is_span = is_count(start, reached, 2**53) and is_count(end, start + 1, 2**53)
+        require(is_span and isinstance(route, str), "its log of inexact routes is out of order")
+        reached = end
+    moments = [moment(entry) for entry in document["checkpoints"]]
+    checkpoints = Checkpoints(moments, document["history_bytes"], detours)
     seeds = {seed_change(seed).values.item(): seed for seed in decoded(document["seeds"])}
     saved = SavedWorld(moment(document["now"]), checkpoints, changes, seeds, bool(document["graded"]))
     saved.check()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cwsrkit as ck
 from cwsrkit.numpy_kernels.backend import NumpyBackend
-from cwsrkit.program.program import Estimate
+from cwsrkit.program.backend import Estimate, Traits
 from tests.worlds import counter, world_of
 
 
@@ -16,9 +16,9 @@ class Machine:
         self.backends[name] = ScriptedBackend(self, name, tick_s, **script)
         return self.backends[name]
 
-    def world(self, route="auto"):
-        router = ck.Router(route, clock=lambda: self.now, memory=lambda: self.free, backends=self.backends)
-        return world_of(counter(), router)
+    def world(self, route="auto", model=None, **settings):
+        settings = {"background": False, "clock": lambda: self.now, "memory": lambda: self.free} | settings
+        return world_of(model or counter(), ck.Router(route, backends=self.backends, **settings))
 
 
 @dataclass
@@ -32,6 +32,7 @@ class ScriptedBackend:
     claimed_s: float | None = None
     memory: int = 1000
     refuses: str | None = None
+    traits: Traits = Traits()
     prepared: int = 0
     ticks: int = 0
 

@@ -1,9 +1,6 @@
 import pytest
 
 import cwsrkit as ck
-from cwsrkit.program.lowering import lower
-from cwsrkit.program.program import Records, State
-from cwsrkit.route.proposal import Work
 from tests.route.scripted import Machine
 from tests.worlds import counter, now, world_of
 
@@ -104,23 +101,6 @@ def test_a_route_asked_for_by_name_is_kept(machine):
     fast = machine.add("fast", 1e-9)
     machine.world("slow").run(100)
     assert (machine.backends["slow"].ticks, fast.ticks) == (100, 0)
-
-
-@pytest.mark.parametrize("changes_at_s", [0.0, 0.005])
-def test_a_batch_planned_for_a_state_that_has_since_changed_is_not_committed(machine, changes_at_s):
-    world, commits = machine.world(), []
-    planned = world._timeline.state
-
-    class Authority:
-        @property
-        def state(self):
-            return planned if machine.now < changes_at_s else State(*planned)
-
-        def commit(self, state, seconds):
-            commits.append(state)
-
-    world.router.run_batch(Work(lower(world.model.snapshot()).plain, planned, 1, 1, Records()), Authority())
-    assert (commits, machine.backends["slow"].ticks) == ([], int(changes_at_s > 0))
 
 
 def test_an_unknown_route_suggests_a_known_one():
