@@ -6,8 +6,9 @@ import platform
 
 import jax
 
-from benchmarks import agents, engines, everyday, rules, scales, spaces
+from benchmarks import agents, engines, everyday, gpu, routing, rules, scales, spaces
 from benchmarks.harness import Row
+from cwsrkit.jax_kernels.devices import first_device
 
 GROUPS = {
     group.__name__: group
@@ -16,7 +17,8 @@ GROUPS = {
         *(engines.engines, engines.pending),
         *(spaces.diffusion, spaces.life, spaces.sir),
         *(agents.schelling, agents.flocking, agents.wolf_sheep),
-        *(everyday.auto, everyday.cold, everyday.steps, everyday.drought, everyday.questions),
+        *(routing.sparse, routing.phases, routing.auto, routing.planning, gpu.gpu),
+        *(everyday.cold, everyday.steps, everyday.drought, everyday.questions),
     )
 }
 
@@ -26,6 +28,8 @@ chosen = parser.parse_args().groups or list(GROUPS)
 if unknown := set(chosen) - set(GROUPS):
     parser.error(f"there is no group {min(unknown)!r}")
 jax.config.update("jax_enable_x64", True)
+# Baselines run on the CPU, except in the group `gpu`.
+jax.config.update("jax_default_device", first_device("cpu"))
 print(f"Python {platform.python_version()}, JAX {jax.__version__}, {os.cpu_count()} cores\n")
 print(Row("Workload", "cwsrkit", "Baseline", "Result", "Target"), Row(*["---"] * 5), sep="\n")
 for name in chosen:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import cwsrkit as ck
-from benchmarks import rule_sets, scales
+from benchmarks import rule_sets
 from benchmarks.harness import Row, duration, limit, race, seconds
 
 _FIRST_TICK = """
@@ -28,15 +28,14 @@ def cold():
 
 def steps():
     world = ck.World(rule_sets.model(*rule_sets.problem(1000, 16, 10)), seed=0)
-    (each,) = race(lambda: [world.step() for _ in range(10_000)]) / 10_000
-    yield Row("`step()` on 1,000 nodes, 10 rules", duration(each), "", "")
+    world.run(10_000, record=[])
     (each,) = race(lambda: [world.run(10) for _ in range(100)]) / 100
-    yield Row("`run(10)` of the same, recording every field", duration(each), "", "")
+    yield Row("`run(10)` on 1,000 nodes, 10 rules, recording every field", duration(each), "", "")
 
 
 def drought():
     m, digests = ck.models.drought(farms=100_000), set()
-    for route in ("auto", "numpy", "simd", "threads", "jax"):
+    for route in ("auto", "numpy", "simd", "threads", "active", "jax"):
         world = ck.World(m, seed=1, route=route)
         taken, log = seconds(lambda world=world: world.run(1461)), world.router.log
         digests.add(world.digest())
@@ -59,21 +58,3 @@ def questions():
         "`contributions` of all days", duration(seconds(lambda: world.contributions("farms.soil"))), "", ""
     )
     yield Row("`firings` of all days", duration(seconds(world.firings)), "", "")
-
-
-def auto():
-    workloads = {
-        "1,000 nodes, 10 rules": (rule_sets.model(*rule_sets.problem(1000, 16, 10)), 100_000),
-        "100,000 nodes, 100 rules": (rule_sets.model(*rule_sets.problem(100_000, 16, 100)), 600),
-        "three scales, 1,000,000 people": (scales.model(1_000_000, 100), 400),
-    }
-    for title, (m, ticks) in workloads.items():
-        worlds = [ck.World(m, seed=0, route=route) for route in ("auto", "simd", "threads")]
-        runs = [lambda world=world, ticks=ticks: world.run(ticks, record=[]) for world in worlds]
-        race(*runs, repeats=1)
-        ours, *fixed = race(*runs) / ticks
-        log = worlds[0].router.log
-        share = f"{duration(ours)}, {log.overhead_s.sum() / log.actual_s.sum():.2%} of it planning"
-        yield limit(
-            f"`auto` on {title}", share, f"best fixed route {duration(min(fixed))}", ours / min(fixed), 1.1
-        )

@@ -79,6 +79,9 @@ class Residence:
             with jax.enable_x64(True):
                 yield
         except RuntimeError as error:
+            # XLA wraps whatever a host stage raises.
+            if "KeyboardInterrupt" in str(error):
+                raise KeyboardInterrupt from None
             if "RESOURCE_EXHAUSTED" in str(error):
                 why = f"memory gate: the {self.place} ran out of memory"
                 raise Refused(Failure.CAPACITY_CHANGED, why) from error

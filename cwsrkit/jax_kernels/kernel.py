@@ -62,10 +62,9 @@ class JaxKernel:
         self._host_fixed: Mapping[str, Array] = {}
         self._fixed: dict[str, Any] = {}
         step, data = step_of(program, dialect)
-        sharding = jax.sharding.SingleDeviceSharding(residence.device)
 
         def like(node: Any) -> Any:
-            return jax.ShapeDtypeStruct(shape_of(node), node.dtype, sharding=sharding)
+            return jax.ShapeDtypeStruct(shape_of(node), node.dtype, sharding=self._data["zero"].sharding)
 
         with residence.watched():
             self._data = jax.device_put(data, residence.device)

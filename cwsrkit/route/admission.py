@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from cwsrkit.program.backend import EVENTS, PARALLEL, SERIAL, Backend, Estimate, Refused, Traits
+from cwsrkit.program.backend import EVENTS, SERIAL, Backend, Estimate, Refused, Traits
 from cwsrkit.program.program import Program
 from cwsrkit.route import gates
 from cwsrkit.route.costs import Experience
@@ -29,6 +30,16 @@ def bucket_of(route: str, traits: Traits, activity: float | None) -> str:
     return f"{route} at {activity}" if traits.family == EVENTS else route
 
 
+class Outlook(NamedTuple):
+    """`horizon` ticks are expected. They are spread over as many `worlds` as this one, which each enter."""
+
+    horizon: int
+    worlds: float
+    current: str | None
+    experience: Experience
+    activity: float | None
+
+
 class Admission:
     """`barred` has the routes that have failed, with why: for one program, or under None for all."""
 
@@ -36,18 +47,22 @@ class Admission:
         self.settings, self.backends, self._executor = settings, backends, executor
         self.barred: dict[tuple[str, Program | None], str] = {}
         self.is_cramped = False
+        self._entered_cramped = set[str]()
 
     def free_bytes(self) -> float:
         return self.settings.memory() - self.settings.reserve_mb * 1e6 - leased()
 
-    def _room(self, estimate: Estimate, traits: Traits, is_ready: bool, is_cramped: bool) -> Refused | None:
-        """A kernel that has run holds its memory already."""
-        if is_ready:
-            return None
-        needed = estimate.memory - estimate.held - estimate.spared * is_cramped
+    def _room(self, route: str, estimate: Estimate, is_ready: bool, is_cramped: bool) -> Refused | None:
+        """A kernel that has run holds its memory already, except what it has been spared."""
+        needed = (
+            estimate.spared * (route in self._entered_cramped)
+            if is_ready
+            else estimate.memory - estimate.held
+        )
+        needed -= estimate.spared * is_cramped
         is_small = needed < _SMALL_BYTES and self.settings.backends is None
         refusal = None if is_small else gates.memory(needed, self.free_bytes())
-        return refusal or self._room_on_device(estimate, traits)
+        return refusal or (None if is_ready else self._room_on_device(estimate, self.backends[route].traits))
 
     def _room_on_device(self, estimate: Estimate, traits: Traits) -> Refused | None:
         if traits.device is None:
@@ -55,9 +70,7 @@ class Admission:
         free = traits.device.free_bytes() - self.settings.reserve_mb * 1e6
         return gates.memory(estimate.device_memory, free, f" on the {traits.place}")
 
-    def _candidate(
-        self, route: str, work: Work, current: str | None, experience: Experience, activity: float | None
-    ) -> Candidate | Refused | str:
+    def _candidate(self, route: str, work: Work, outlook: Outlook) -> Candidate | Refused | str:
         backend, settings = self.backends.get(route), self.settings
         if backend is None:
             return "backend gate: there is no such route"
@@ -65,30 +78,19 @@ class Admission:
             return why
         if refusal := gates.unfit(backend, work.program, None if work.route else settings.precision):
             return refusal
-        traits, estimate, is_ready = (
-            backend.traits,
-            backend.estimate(work.program),
-            self._executor.is_ready(route, work.program),
-        )
-        is_cramped = self.is_cramped or self._room(estimate, traits, is_ready, False) is not None
-        predicted_s = estimate.tick_s + estimate.activity_s * (1.0 if activity is None else activity)
-        timing = experience.timing(bucket_of(route, traits, activity), predicted_s)
+        traits, estimate = backend.traits, backend.estimate(work.program)
+        is_ready, experience = self._executor.is_ready(route, work.program), outlook.experience
+        is_cramped = self.is_cramped or self._room(route, estimate, is_ready, False) is not None
+        predicted_s = estimate.tick_s + estimate.activity_s * (outlook.activity or 1.0)
+        timing = experience.timing(bucket_of(route, traits, outlook.activity), predicted_s)
+        refusal = self._room(route, estimate, is_ready, True) if is_cramped else None
         budget_s = settings.deadline_s and settings.deadline_s - settings.reserve_s
-        if refusal := (is_cramped and self._room(estimate, traits, is_ready, True)) or gates.deadline(
-            timing.worst_s, budget_s
-        ):
+        if refusal := refusal or gates.deadline(timing.worst_s, budget_s):
             return refusal
-        enter_s = 0.0 if route == current and is_ready else experience.entry_s.get(route, estimate.enter_s)
-        is_paid = is_ready or self._executor.has_finished(route, work.program)
-        return Candidate(
-            route,
-            traits,
-            estimate,
-            timing,
-            enter_s + estimate.prepare_s * (not is_paid),
-            is_ready,
-            is_cramped,
-        )
+        switch_s = 0.0 if is_ready or self._executor.has_finished(route, work.program) else estimate.prepare_s
+        if route != outlook.current or not is_ready:
+            switch_s += outlook.worlds * experience.entry_s.get(route, estimate.enter_s)
+        return Candidate(route, traits, estimate, timing, switch_s, is_ready, is_cramped)
 
     def _routes(self, work: Work, current: str | None) -> list[str]:
         """The present route comes first, so that it is known whatever the budget. A name has its variants."""
@@ -98,48 +100,40 @@ class Admission:
         routes = [route for route in self.backends if asked in ("auto", route, route.partition("-")[0])]
         return sorted(routes, key=lambda route: route != current) if current else routes
 
-    def _families(self, program: Program, ahead_s: float) -> tuple[set[str], str]:
-        """Short of time for forms, the workload's size decides."""
+    def _proposal_of(self, family: str, program: Program, ahead_s: float) -> tuple[bool, str]:
+        """Whether a family is worth a candidate, and what says so. Short of time for forms, the size does."""
         if not self.settings.forms:
-            return {SERIAL, PARALLEL, EVENTS}, "backend features"
-        if _CLASSIFYING_S * len(program.nodes) < _CLASSIFYING_SHARE * ahead_s:
-            return profile_of(program).families, "forms"
-        return {SERIAL, PARALLEL}, "workload family"
+            return True, "backend features"
+        if family != SERIAL and _CLASSIFYING_S * len(program.nodes) < _CLASSIFYING_SHARE * ahead_s:
+            return family in profile_of(program).families, "forms"
+        return family != EVENTS, "workload family"
 
-    def survey(
-        self, work: Work, horizon: int, current: str | None, experience: Experience, activity: float | None
-    ) -> Survey:
+    def survey(self, work: Work, outlook: Outlook) -> Survey:
         settings, candidates, rejections = self.settings, list[Candidate](), dict[str, str]()
         is_free = settings.route == "auto" and not work.route
         ahead_s, basis, began = math.inf, "the fixed route", settings.clock()
-        for route in self._routes(work, current):
+        for route in self._routes(work, outlook.current):
             if candidates and is_free:
-                is_late = settings.clock() - began > _BUDGET_S + _BUDGET_SHARE * ahead_s
-                if is_late or (
-                    len(candidates) > 1 and ahead_s < _LITTLE_WORK_S and settings.policy == "latency"
-                ):
+                is_little = len(candidates) > 1 and ahead_s < _LITTLE_WORK_S and settings.policy == "latency"
+                if is_little or settings.clock() - began > _BUDGET_S + _BUDGET_SHARE * ahead_s:
                     rejections[route] = "not weighed: that would take longer than it could save"
                     continue
                 if ahead_s > _WORTH_RECALLING_S:
-                    experience.recall()
-                family = self.backends[route].traits.family
-                families, basis = (
-                    ({SERIAL}, "workload family")
-                    if family == SERIAL
-                    else self._families(work.program, ahead_s)
+                    outlook.experience.recall()
+                is_proposed, basis = self._proposal_of(
+                    self.backends[route].traits.family, work.program, ahead_s
                 )
-                if family not in families:
+                if not is_proposed:
                     rejections[route] = f"not weighed: not proposed by the {basis}"
                     continue
-            found = self._candidate(route, work, current, experience, activity)
+            found = self._candidate(route, work, outlook)
             if isinstance(found, Candidate):
                 candidates.append(found)
-                ahead_s = min(ahead_s, found.seconds(horizon))
+                ahead_s = min(ahead_s, found.seconds(outlook.horizon))
             else:
                 rejections[route] = str(found)
-        return Survey(
-            tuple(candidates), rejections, basis, math.nan if ahead_s < _LITTLE_WORK_S else self.free_bytes()
-        )
+        free_bytes = math.nan if ahead_s < _LITTLE_WORK_S else self.free_bytes()
+        return Survey(tuple(candidates), rejections, basis, free_bytes)
 
     def admit(self, proposal: Proposal) -> int:
         """Gives the bytes to lease. What can have changed since the plan is asked again."""
@@ -147,8 +141,9 @@ class Admission:
         if not proposal.is_entry:
             return 0
         is_ready = self._executor.is_ready(choice.route, program)
-        if refusal := self._room(choice.estimate, choice.traits, is_ready, choice.is_cramped):
+        if refusal := self._room(choice.route, choice.estimate, is_ready, choice.is_cramped):
             raise refusal
+        self._entered_cramped |= {choice.route} if choice.is_cramped else set()
         return 0 if is_ready else choice.estimate.memory - choice.estimate.held
 
     def admit_to_device(self, proposal: Proposal, generation: int) -> None:

@@ -8,7 +8,7 @@ from cwsrkit.program.backend import EVENTS, Failure, Refused
 from cwsrkit.program.program import State
 from cwsrkit.route import policy
 from cwsrkit.route.activity import Gauge, changed_share
-from cwsrkit.route.admission import Admission, bucket_of
+from cwsrkit.route.admission import Admission, Outlook, bucket_of
 from cwsrkit.route.costs import MEASURED, SURPRISE, Costs, Experience
 from cwsrkit.route.executor import Executor
 from cwsrkit.route.proposal import Candidate, Plan, Proposal, Survey, Work
@@ -36,7 +36,7 @@ class Planner:
         self.plan: Plan | None = None
         self.replaces: int | None = None
         self._experience, self._bucket = Experience(), ""
-        self._proposals = self._review_at = 0
+        self._proposals = self._ticks = self._review_at = 0
         self._review_in, self._gauge_in = 0.0, math.inf
         self._entered: tuple[str, object] | None = None
         self._is_entry, self._is_stepping, self._awaits, self._is_settled = True, False, False, False
@@ -86,6 +86,7 @@ class Planner:
         choice, experience, switching = proposal.plan.choice, self._experience, self.switching
         ticks = result.tick - proposal.state.tick
         experience.ticks += ticks
+        self._ticks += ticks
         self._review_in -= seconds
         self._gauge_in -= seconds
         if proposal.is_entry:
@@ -157,7 +158,10 @@ class Planner:
         # With little known to be due, expect as much again as has been run. A switch then comes when the
         # time lost by staying has reached its cost.
         horizon, activity = max(work.horizon, experience.ticks), self.gauge.share
-        survey = self._admission.survey(work, horizon, switching.current, experience, activity)
+        worlds = horizon / max(work.horizon, min(self._ticks, horizon))
+        survey = self._admission.survey(
+            work, Outlook(horizon, worlds, switching.current, experience, activity)
+        )
         if not survey.candidates:
             self.plan = None
             raise NoRoute(survey)

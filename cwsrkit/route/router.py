@@ -66,7 +66,8 @@ class Router(Settings):
     def for_replay(self, on_host: bool = False) -> Router:
         """Ticks that have been taken must be taken again exactly, however long that takes."""
         settings, changed = self._admission.settings, dict[str, Any]()
-        if settings.route != "auto" and self.backends[settings.route].traits.device is not None:
+        named = self.backends.get(settings.route)
+        if named and (named.traits.device is not None or named.traits.contract != BITWISE):
             changed["route"] = "auto"
         if on_host:
             changed["backends"] = settings.backends and {

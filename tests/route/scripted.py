@@ -1,6 +1,6 @@
 """A machine whose clock moves only as its backends are scripted to take time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cwsrkit as ck
 from cwsrkit.numpy_kernels.backend import NumpyBackend
@@ -22,29 +22,52 @@ class Machine:
 
 
 @dataclass
+class ScriptedDevice:
+    free: float = 10**9
+    generation: int = 0
+    bytes_moved: int = 0
+
+    def free_bytes(self):
+        return self.free
+
+
+@dataclass
 class ScriptedBackend:
-    """It computes as NumPy does. `claimed_s` is the time for a tick that it predicts, if not the true one."""
+    """It computes as NumPy does, and then lets `tamper` change the result.
+
+    `tick_s` is a number or a function of the state, and `claimed_s` is what it predicts, if not the truth.
+    """
 
     machine: Machine
     name: str
-    tick_s: float
+    tick_s: object
     prepare_s: float = 0.0
     claimed_s: float | None = None
     memory: int = 1000
+    more: dict = field(default_factory=dict)
     refuses: str | None = None
     traits: Traits = Traits()
+    tamper: object = None
+    on_prepare: object = None
     prepared: int = 0
-    ticks: int = 0
+    batches: list = field(default_factory=list)
+
+    @property
+    def ticks(self):
+        return sum(self.batches)
 
     def refusal(self, program):
         return self.refuses
 
     def estimate(self, program):
-        return Estimate(self.prepare_s, self.claimed_s or self.tick_s, self.memory)
+        return Estimate(self.prepare_s, self.claimed_s or self.tick_s, self.memory, **self.more)
 
     def prepare(self, program):
         self.prepared += 1
-        self.machine.now += self.prepare_s
+        if self.on_prepare:
+            self.on_prepare()
+        else:
+            self.machine.now += self.prepare_s
         return ScriptedKernel(self, NumpyBackend().prepare(program))
 
 
@@ -54,6 +77,18 @@ class ScriptedKernel:
     kernel: object
 
     def run(self, state, ticks, records):
-        self.backend.ticks += ticks
-        self.backend.machine.now += ticks * self.backend.tick_s
-        return self.kernel.run(state, ticks, records)
+        backend = self.backend
+        backend.batches.append(ticks)
+        backend.machine.now += ticks * (backend.tick_s(state) if callable(backend.tick_s) else backend.tick_s)
+        result = self.kernel.run(state, ticks, records)
+        return backend.tamper(result) if backend.tamper else result
+
+
+def shifted(name, by):
+    """A `tamper` that makes a column wrong."""
+    return lambda state: state._replace(moving={**state.moving, name: state.moving[name] + by})
+
+
+def routes_taken(world):
+    log = world.router.log
+    return log["route"][log["ticks"] > 0].tolist()

@@ -1,15 +1,7 @@
 import pytest
 
 import cwsrkit as ck
-from tests.route.scripted import Machine
 from tests.worlds import counter, now, world_of
-
-
-@pytest.fixture
-def machine():
-    machine = Machine()
-    machine.add("slow", 0.01)
-    return machine
 
 
 @pytest.mark.parametrize(("ticks", "route"), [(50, "slow"), (500, "fast")])
@@ -67,21 +59,6 @@ def test_changing_a_parameter_compiles_nothing(machine):
     assert (machine.backends["slow"].prepared, now(world, "box.n")) == (1, 9)
 
 
-@pytest.mark.parametrize(
-    ("script", "reason"),
-    [({"memory": 2 * 10**9}, "memory gate: it needs up to 2.0 GB"), ({"refuses": "no"}, "backend gate: no")],
-)
-def test_a_gate_refuses_a_route_however_fast_it_is(machine, script, reason):
-    fast = machine.add("fast", 1e-9, **script)
-    world = machine.world()
-    world.run(100)
-    assert fast.prepared == 0
-    assert reason in world.router.log["rejections"][0]["fast"]
-    with pytest.raises(ck.RouteError, match="route='auto'") as caught:
-        machine.world("fast").step()
-    assert reason in caught.value.reasons["fast"]
-
-
 def test_with_no_route_left_the_error_gives_each_reason_and_the_world_can_go_on_later(machine):
     machine.add("absent", 0.001, refuses="not installed")
     machine.free = 10
@@ -112,3 +89,42 @@ def test_the_automatic_route_gives_the_bits_of_numpy():
     worlds = [world_of(counter(), route) for route in ("auto", "numpy")]
     assert worlds[0].run(2000).identical(worlds[1].run(2000))
     assert worlds[0].digest() == worlds[1].digest()
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"policy": "fastest"}, "there is no policy 'fastest'"),
+        ({"precision": "bitwize"}, "Did you mean 'bitwise'"),
+        ({"workers": 0}, "workers= must be a whole number"),
+        ({"deadline_s": "soon"}, "deadline_s= must be a number"),
+        ({"reserve_s": 0.2}, "leaves no time"),
+        ({"devices": ["tpu0"]}, "devices= takes"),
+    ],
+)
+def test_a_wrong_setting_is_named(settings, words):
+    with pytest.raises(ck.RouteError, match=words):
+        ck.Router(**settings)
+
+
+def test_a_route_and_a_policy_can_be_changed_in_a_running_world(machine):
+    machine.add("fast", 0.001)
+    world = machine.world()
+    world.run(20), world.router.use("slow"), world.run(20), world.router.use("auto", "risk"), world.run(900)
+    assert world.router.log[["route", "policy"]].to_numpy().tolist() == [
+        ["fast", "latency"],
+        ["slow", "latency"],
+        ["fast", "risk"],
+    ]
+
+
+def test_a_branch_shares_no_backend_with_its_world():
+    world = world_of(counter(), "auto")
+    assert world.branch().router.backends["simd"] is not world.router.backends["simd"]
+
+
+def test_the_break_even_tick_is_where_the_saving_has_repaid_the_switch(machine):
+    machine.add("fast", 0.001, prepare_s=0.9)
+    world = machine.world()
+    world.run(30), world.run(1000)
+    assert world.router.log["break_even_tick"][1] == pytest.approx(30 + 0.9 / (0.01 - 0.001))

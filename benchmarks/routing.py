@@ -1,0 +1,140 @@
+"""`auto` against the fixed routes, and `active` against `threads`."""
+
+import functools
+
+import numpy as np
+
+import cwsrkit as ck
+from benchmarks import rule_sets, scales
+from benchmarks.harness import Row, duration, limit, race, seconds, speedup
+
+_SAMPLE_S = 0.2
+
+
+def can_run(route):
+    try:
+        ck.World(ck.models.life(8), 0, route=route).step()
+    except ck.RouteError:
+        return False
+    return True
+
+
+@functools.cache
+def fixed_routes():
+    return [route for route in ("simd", "threads", "active", "jax", "gpu") if can_run(route)]
+
+
+def tick_seconds(world, least_s=_SAMPLE_S):
+    """Of a prepared route, over a run that is long enough to time."""
+    world.run(2, record=[])
+    ticks = 2
+    while (taken := seconds(functools.partial(world.run, ticks, record=[]))) < least_s / 2:
+        ticks = max(2 * ticks, min(30 * ticks, int(ticks * least_s / taken)))
+    return taken / ticks
+
+
+def tides(nodes, busy_share, storm):
+    """A share of the nodes is always restless, and all are in ticks where `storm` holds."""
+    m = ck.Model("tides")
+    node = m.micro("nodes", nodes)
+    rng = np.random.default_rng(0)
+    restless = node.field("restless", rng.permutation(nodes) < round(busy_share * nodes)) | storm
+    stock, debt = node.field("stock", rng.random(nodes)), node.field("debt", rng.random(nodes))
+    m.when("gather", restless & (stock < 1), stock.add(0.13), debt.add(0.01))
+    m.when("repay", restless & (stock >= 1), stock.add(-0.9), debt.set(debt * 0.5))
+    return m
+
+
+def sparse(nodes=1_000_000):
+    workloads = {
+        "scattered nodes, two rules": tides(nodes, 0.001, False),
+        "news along a shuffled ring": ck.models.cascade(nodes, 0.001),
+        "news across a grid": ck.models.cascade(nodes, 0.001, grid=True),
+    }
+    for title, m in workloads.items():
+        worlds = [ck.World(m, 0, route=route) for route in ("active", "threads")]
+        runs = [functools.partial(world.run, 300, record=[]) for world in worlds]
+        race(*runs, repeats=1)
+        ours, theirs = race(*runs) / 300
+        assert worlds[0].digest() == worlds[1].digest()
+        yield speedup(f"`active`, 0.1% of {nodes:,} active: {title}, a tick", ours, "`threads`", theirs, 10)
+
+
+def phases(nodes=1_000_000, calm=30_000, stormy=1_500, repeats=3):
+    """Hindsight takes each phase on its best fixed route, and pays nothing to switch."""
+    m = tides(nodes, 0.001, (ck.tick >= calm) & (ck.tick < calm + stormy))
+    start = ck.World(m, 0, route="active")
+    start.run(calm, record=[])
+    paces = {
+        route: [tick_seconds(ck.World(m, 0, route=route)), _storm_seconds(start, route, stormy)]
+        for route in fixed_routes()
+    }
+    hindsight = np.min(list(paces.values()), axis=0) @ [2 * calm, stormy]
+    best = min(paces, key=lambda route: np.dot(paces[route], [2 * calm, stormy]))
+    worlds = [ck.World(m, 0) for _ in range(repeats + 1)]
+    first, *later = [seconds(functools.partial(world.run, 2 * calm + stormy, record=[])) for world in worlds]
+    start.run(calm + stormy, record=[])
+    assert {world.digest() for world in worlds} == {start.digest()}
+    for title, taken in (("the first time", first), ("settled", np.median(later))):
+        share = hindsight / taken
+        verdict = f"90%{'' if share >= 0.9 else ', MISSED'}"
+        title = f"`auto` on {nodes:,} nodes that turn sparse, dense and sparse, {title}"
+        yield Row(title, duration(taken), f"hindsight {duration(hindsight)}", f"{share:.0%}", verdict)
+    fixed_s = np.dot(paces[best], [2 * calm, stormy])
+    yield speedup("The same, against the best fixed route", np.median(later), f"`{best}`", fixed_s, 1)
+
+
+def _storm_seconds(start, route, ticks):
+    world = start.branch()
+    world.router.use(route)
+    world.run(2, record=[])
+    return seconds(functools.partial(world.run, ticks // 10, record=[])) / (ticks // 10)
+
+
+def _settled(title, m, routes):
+    worlds = {route: ck.World(m, 0, route=route) for route in routes}
+    paces = {route: tick_seconds(world) for route, world in worlds.items()}
+    best, ours = min(paces, key=paces.get), ck.World(m, 0)
+    ticks = max(5, int(_SAMPLE_S / paces[best]))
+    # Long enough to repay any switch, and to bring both worlds to one tick.
+    ours.run(max(worlds[best].tick, 20 * ticks), record=[])
+    worlds[best].run(ours.tick - worlds[best].tick, record=[])
+    before = ours.router.log[["overhead_s", "actual_s"]].sum()
+    times = (
+        race(*(functools.partial(w.run, ticks, record=[]) for w in (ours, worlds[best])), repeats=7) / ticks
+    )
+    overhead_s, actual_s = ours.router.log[["overhead_s", "actual_s"]].sum() - before
+    assert ours.digest() == worlds[best].digest()
+    taken = (
+        f"{duration(times[0])} on `{ours.router.log['route'].iloc[-1]}`, {overhead_s / actual_s:.1%} planning"
+    )
+    return limit(f"`auto` on {title}", taken, f"`{best}` {duration(times[1])}", times[0] / times[1], 1.1)
+
+
+def auto():
+    def rules(*size):
+        return lambda: rule_sets.model(*rule_sets.problem(*size))
+
+    workloads = {
+        "one node, 200 rules": rules(1, 16, 200),
+        "1,000 nodes, 10 rules": rules(1000, 16, 10),
+        "100,000 nodes, 100 rules": rules(100_000, 16, 100),
+        "three scales, 1,000,000 people": lambda: scales.model(1_000_000, 100),
+        "diffusion on 2,048 by 2,048": lambda: ck.models.diffusion(2048),
+        "Life on 2,048 by 2,048": lambda: ck.models.life(2048),
+        "0.1% of 1,000,000 nodes active": lambda: ck.models.cascade(1_000_000, 0.001),
+    }
+    for title, model in workloads.items():
+        yield _settled(title, model(), fixed_routes())
+
+
+def planning(calls=20_000):
+    world = ck.World(rule_sets.model(*rule_sets.problem(1000, 16, 10)), seed=0)
+    race(lambda: [world.step() for _ in range(calls)], repeats=1)
+    before = world.router.log["overhead_s"].sum()
+    (each,) = race(lambda: [world.step() for _ in range(calls)], repeats=5) / calls
+    planned = (world.router.log["overhead_s"].sum() - before) / (5 * calls)
+    verdict = f"under 5 µs{'' if planned < 5e-6 else ', MISSED'}"
+    yield Row(
+        "`step()` on 1,000 nodes, 10 rules", duration(each), "", f"{duration(planned)} planning", verdict
+    )
