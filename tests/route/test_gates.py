@@ -154,6 +154,9 @@ def test_the_stale_gate_refuses_a_batch_that_was_planned_before_a_parameter_chan
 
 
 def test_short_of_memory_a_batch_shrinks_before_the_route_is_refused(machine):
-    fast = machine.add("fast", 1e-6, memory=12 * 10**8, more={"spared": 4 * 10**8})
+    def allocate():
+        machine.free -= 8 * 10**8
+
+    fast = machine.add("fast", 1e-6, memory=12 * 10**8, more={"spared": 4 * 10**8}, on_prepare=allocate)
     machine.world().run(5)
     assert fast.batches == [1] * 5
