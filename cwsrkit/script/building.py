@@ -9,15 +9,17 @@ from typing import Any
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.model.declarations import WatchDeclaration
 from cwsrkit.model.engines import flag
+from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale
 from cwsrkit.script import planning, vocabulary, words
 from cwsrkit.script.calling import blamed, called, option_names, options_by_name, rephrased
 from cwsrkit.script.evaluating import Evaluator
-from cwsrkit.script.files import local_path
+from cwsrkit.script.files import path_from
 from cwsrkit.script.parsing import Node, Statement, kind_of, path_of, start_of, statements_of
 from cwsrkit.script.source import Mistake, Source
+from cwsrkit.tables.reading import is_path
 
 
 def _options_of(function: Callable[..., Any], but: str = "") -> list[str]:
@@ -72,6 +74,8 @@ class _Builder:
             raise statement.misshapen(f"needs {_NEEDED[keyword]}=")
         options = {}
         for key, node in nodes.items():
+            if key == "unit" and not isinstance(getattr(node.children[1], "value", None), str):
+                raise Mistake(start_of(node), 'a unit with spaces goes in quotes, as in unit="m / s".')
             options[key] = self.evaluator.option(key, node)
             if key in words.CHOICES:
                 options[key] = _chosen("mode" if is_constraint else key, options[key], node)
@@ -85,7 +89,7 @@ class _Builder:
         return self.evaluator.value(statement.value)
 
     def _data(self, given: Any) -> Any:
-        return local_path(self.folder, given) if isinstance(given, str) else given
+        return path_from(self.folder, given) if isinstance(given, str) else given
 
     def _scale_at(self, node: Node) -> Scale:
         is_name = kind_of(node) == "NAME" and node.value not in self.evaluator.lets
@@ -122,7 +126,10 @@ class _Builder:
         is_fusion = len(callee) == 1 and words.english(callee[0], words.FUNCTIONS) == "fuse"
         if is_fusion:
             options_by_name(statement.options, _OF_DERIVED, "a fused Field")
-        (scale.derived if is_fusion else scale.field)(name, self._value(statement), **options)
+        first = self._value(statement)
+        if "column" in options or (is_path(first) and "values" not in options):
+            first = self._data(first)
+        (scale.derived if is_fusion else scale.field)(name, first, **options)
 
     def _derived(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         scale, name = self._field_at(statement.subject)
@@ -143,7 +150,10 @@ class _Builder:
         nodes.network(name, () if statement.value is None else self._data(self._value(statement)), **options)
 
     def _param(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
-        self.model.param(name, self._value(statement), **options)
+        value = self._value(statement)
+        if isinstance(value, Expr):
+            raise ModelError(f"a Param starts from plain numbers, not `{value}`. To name a formula, use Let.")
+        self.model.param(name, value, **options)
 
     def _let(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         self.evaluator.lets[name] = self._value(statement)
@@ -197,12 +207,13 @@ class _Builder:
     _converge = _watch
 
     def _evolve(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
+        param = self.evaluator.value(statement.subject)
         if "minimize" not in options:
             watches = self.model.snapshot().all(WatchDeclaration)
             if len(watches) != 1:
                 raise statement.misshapen("needs minimize=, unless the model has just one Watch")
             options["minimize"] = self.model[watches[0].name]
-        self.model.evolve(self.evaluator.value(statement.subject), **options)
+        self.model.evolve(param, **options)
 
     def _invariant(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         self.model.invariant(name, self._value(statement))
@@ -252,7 +263,11 @@ def built(source: Source, name: str) -> Model:
     builder, places = _Builder(model, source), dict[str, int]()
     builder.evaluator.waiting = {name for name, statement in plan if statement.keyword in planning.VALUED}
     for name, statement in planning.in_working_order(plan):
-        builder.declare(name, statement)
+        try:
+            builder.declare(name, statement)
+        except Mistake as mistake:
+            mistake.at = source.quoted_by(mistake) if mistake.at == statement.at else mistake.at
+            raise
         builder.evaluator.waiting.discard(name)
         for declared in list(model)[len(places) :]:
             places[declared] = statement.at

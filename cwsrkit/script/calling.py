@@ -24,12 +24,19 @@ _REPHRASED = (
     (r", and put brackets around each comparison: \(a > 1\) & \(b < 2\)", ", as in x > 1"),
     (r"Write field\.set\(\.\.\.\) or field\.add\(\.\.\.\)", "Write field = value, or field += value"),
     (r"scale\.field\(\.\.\.\), a series in scale\.input\(\.\.\.\)", "a Field, and a series in an Input"),
+    (r"must be \(low, high\), where either may be None", "must be low..high, where either may be left out"),
+    (r"range=\(low, high\)", "range=low..high"),
+    (r"bounds=\(low, high\)", "bounds=low..high"),
+    (r"Paths start from '.*'", "Paths start from the script's folder"),
     (r"(?<![\w.])(?:ck|math)\.(?=\w)", ""),
 )
 
 
 def rephrased(error: ModelError) -> str:
-    return functools.reduce(lambda text, pair: re.sub(*pair, text), _REPHRASED, str(error))
+    text = str(error)
+    for python, script in _REPHRASED:
+        text = re.sub(python, script, text)
+    return text
 
 
 @contextlib.contextmanager

@@ -18,12 +18,15 @@ from cwsrkit.model.model import Model
 from cwsrkit.model.scale import Scale
 from cwsrkit.script import operators, vocabulary, words
 from cwsrkit.script.calling import blamed, called, option_names, options_by_name
-from cwsrkit.script.files import column_of, table_function
+from cwsrkit.script.files import column_of, table_reader
 from cwsrkit.script.parsing import Node, kind_of, start_of
 from cwsrkit.script.source import DEEPEST, Mistake
 
 # A bare word after one of these is text.
-TEXT_OPTIONS = (*words.CHOICES, "name", "column", "values", "tags", "dims", "dtype", "index", "sheet")
+TEXT_OPTIONS = (
+    *(*words.CHOICES, "name", "values", "tags", "dims", "dtype"),
+    *("column", "columns", "label", "index", "sheet", "text", "missing", "encoding"),
+)
 _DEEPEST_TREE = 2 * DEEPEST
 # Grading reads a shared condition once for each use, so a few lines could ask for years of work.
 MOST_CONDITIONS = 10_000
@@ -36,7 +39,7 @@ class Evaluator:
         self.model = model
         self.lets: dict[str, Any] = {}
         self.waiting: set[str] = set()
-        self.functions = vocabulary.FUNCTIONS | {"table": table_function(folder)}
+        self.functions = vocabulary.FUNCTIONS | {"read_table": table_reader(folder)}
         self._depth = 0
         self._conditions: dict[Expr, int] = {}
 
@@ -66,9 +69,11 @@ class Evaluator:
             ]
         return self.lets.get(node.value, node.value) if kind_of(node) == "NAME" else self.value(node)
 
-    def option(self, name: str, option: Node) -> Any:
+    def option(self, name: str, option: Node, owner: str = "") -> Any:
         node = option.children[1]
-        return self.text(node) if name in TEXT_OPTIONS else self.value(node)
+        # A grid's columns are counted, and a table's are named.
+        is_text = name in TEXT_OPTIONS and (owner, name) != ("grid", "columns")
+        return self.text(node) if is_text else self.value(node)
 
     def action(self, node: Node) -> AnyAction:
         subject, *rest = node.children
@@ -125,7 +130,7 @@ class Evaluator:
             if isinstance(owner, Scale) and not vocabulary.is_pointer_of(owner, name):
                 if f"{owner.name}.{name}" in self.model:
                     return owner[name]
-                if f"{owner.name}.{name}" in self.waiting and name not in vocabulary.members_of(owner):
+                if f"{owner.name}.{name}" in self.waiting and name != "id":
                     raise ModelError(self._unknown(f"{owner.name}.{name}"))
             member = self._member(owner, name)
             if not isinstance(member, property):
@@ -166,6 +171,8 @@ class Evaluator:
         named = [item for item in arguments.children if kind_of(item) == "option"]
         plain = self._items(arguments, skipped="option")
         given += map(self.text if name in vocabulary.NAMING else self.value, plain)
+        if token is callee and name in ("min", "max") and len(given) > 1 and not isinstance(given[1], Scale):
+            raise ModelError(f"{name} is over the entities of a scale. Did you mean {name}imum(a, b)?")
         known = option_names(function)
         if known is None:
             options = {item.children[0].value: item for item in named}
@@ -174,7 +181,7 @@ class Evaluator:
             values = {key: self.value(item.children[1]) for key, item in options.items()}
         else:
             options = options_by_name(named, known, name)
-            values = {key: self.option(key, item) for key, item in options.items()}
+            values = {key: self.option(key, item, name) for key, item in options.items()}
         with blamed(start_of(token), options):
             return self._counted(called(function, name, given, values))
 

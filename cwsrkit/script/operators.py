@@ -10,14 +10,25 @@ from cwsrkit.errors import ModelError
 from cwsrkit.model.expression import Expr, as_expr
 
 ARITHMETIC = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"//": operator.floordiv, "%": operator.mod, "**": operator.pow},
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
 }
 COMPARISONS = {
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-    **{"==": operator.eq, "!=": operator.ne},
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
 }
-_LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_ALL: dict[str, Any] = (
+    ARITHMETIC | COMPARISONS | {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+)
 
 
 def is_number(value: Any) -> bool:
@@ -45,7 +56,7 @@ def binary(symbol: str, left: Any, right: Any) -> Any:
     first, second = as_expr(left), as_expr(right)
     # Python reads 1 < x as x > 1, and which side comes first decides how a comparison is graded.
     is_turned = symbol in COMPARISONS and isinstance(right, Expr)
-    return (ARITHMETIC | COMPARISONS | _LOGIC)[symbol](left if is_turned else first, second)
+    return _ALL[symbol](left if is_turned else first, second)
 
 
 def negated(value: Any) -> Any:

@@ -38,6 +38,13 @@ EXAMPLES = {
     "Invariant": "Invariant [solvent] people.money >= 0",
     "Sleep": "Sleep people when=towns.quiet",
 }
+_MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "=="}
+_STRAYS = {
+    **dict.fromkeys(["EQUALS", "OPTION"], "To compare, write ==."),
+    "DOTS": "A span such as 0..40 goes after range= or bounds=. To test one, write 0 <= x <= 40.",
+    "UPDATE": "An action goes after a rule's colon.",
+    "COMMA": "Options are separated by spaces, and a decimal has a point, as in 0.5.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,31 +97,44 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", lexer=_Scanned)
 
 
+def _advice(tokens: list[Token], place: int, opening: Token) -> str | None:
+    """For the slips that people often make."""
+    (earlier, before, token), after = (
+        (tokens[place - back] for back in (2, 1, 0)),
+        tokens[place + 1 : place + 2],
+    )
+    word = token[:40]
+    if before + token in _MISSPELT:
+        return f"Did you mean {_MISSPELT[before + token]}?"
+    if token.type != "NAME":
+        is_unjoined = token.type == "LITERAL" and earlier.type in ("DOT", "KEYWORD")
+        return f"Did you mean = {word}?" if is_unjoined else _STRAYS.get(token.type)
+    if word.casefold() in ("if", "else"):
+        return "To choose a value, write where(condition, a, b)."
+    if word.casefold() in words.OPTIONS and after[0].type in ("NAME", "LITERAL"):
+        return f"Did you mean {word}={after[0][:40]}?"
+    if opening.value == "When" and earlier is opening:
+        return f"A rule's name goes in brackets. Did you mean [{before[:40]}]?"
+    if (
+        before.type == "LITERAL"
+        and opening.value in ("Field", "Param")
+        and after[0].type in ("_END", "OPTION")
+    ):
+        return f"Did you mean unit={word}?"
+    return None
+
+
 def _unexpected(tokens: list[Token], place: int, expected: set[str]) -> Mistake:
-    token, before = tokens[place], tokens[place - 1]
+    token, before = tokens[place], tokens[place - 1][:40].strip()
     opening = next(item for item in tokens[place::-1] if item.type in ("KEYWORD", "_ACTION"))
-    is_action, word = opening.type == "_ACTION", before.rstrip("= ＝")[:40]
     example = f"Write it as: {EXAMPLES.get(opening.value, 'room.temperature += 0.5')}"
-    if is_action and tokens[place - 2] is opening and word.casefold() in words.STATEMENTS:
-        return Mistake(start_of(before), f"a statement cannot stand among actions. Unindent this {word}.")
     if "LITERAL" in expected and token.type in ("_END", "COLON", "OPTION", "RPAR", "COMMA", "_ACTION"):
-        return Mistake(start_of(token), f"a value is missing after {before[:40].strip()!r}. {example}")
-    if token.type == "EQUALS" or (token.type == "OPTION" and "OPTION" not in expected):
-        advice = "To compare, write ==."
-    elif token.type == "DOTS":
-        advice = "A span such as 0..40 goes after range= or bounds=. To test one, write x.between(0, 40)."
-    elif token.type == "UPDATE":
-        advice = "An action goes after a rule's colon, on a line of its own."
-    elif token.type == "COMMA":
-        advice = "Options are separated by spaces, and a decimal has a point, as in 0.5."
-    elif before.type == "NAME" and word.casefold() in map(str.casefold, words.OPTIONS):
-        advice = f"Did you mean {word}={token[:40]}?"
-    elif before.type == "NAME" and token.type == "LITERAL" and tokens[place - 2].type in ("DOT", "KEYWORD"):
-        advice = f"Is an = or an operator missing before it? {example}"
-    else:
-        advice = example
+        advice = "For a share, write 0.5 and not 50%." if before == "%" else example
+        return Mistake(start_of(token), f"a value is missing after {before!r}. {advice}")
     shown = "the end of the line" if token.type == "_END" else repr(token[:40].strip())
-    return Mistake(start_of(token), f"{shown} is not expected here. {advice}")
+    return Mistake(
+        start_of(token), f"{shown} is not expected here. {_advice(tokens, place, opening) or example}"
+    )
 
 
 def _statement(tree: Node) -> Statement:
@@ -123,7 +143,8 @@ def _statement(tree: Node) -> Statement:
     return Statement(
         keyword.value,
         keyword.start_pos,
-        *(next(iter(part.children), None) for part in (label, subject)),  # type: ignore[arg-type]
+        label=next(iter(label.children), None),
+        subject=next(iter(subject.children), None),
         joint=joint,
         value=given,
         options=tuple(options.children),

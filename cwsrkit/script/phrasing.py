@@ -17,7 +17,10 @@ from cwsrkit.script.operators import ARITHMETIC, COMPARISONS, is_number
 
 _OR, _XOR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(10)
 _BINARY = {
-    **{"|": ("or", _OR), "^": ("xor", _XOR), "&": ("and", _AND), "**": ("**", _POWER)},
+    "|": ("or", _OR),
+    "^": ("xor", _XOR),
+    "&": ("and", _AND),
+    "**": ("**", _POWER),
     **{symbol: (symbol, _COMPARISON) for symbol in COMPARISONS},
     **{symbol: (symbol, _SUM) for symbol in "+-"},
     **{symbol: (symbol, _PRODUCT) for symbol in ("*", "/", "//", "%")},

@@ -52,8 +52,6 @@ def _check_shape(statement: Statement) -> None:
         raise statement.misshapen(f"takes no {joint.strip()} here", joint)
     if keyword == "Always" and statement.subject is not None:
         raise statement.misshapen("takes no condition, and its name goes in [ ]", statement.subject)
-    if keyword in RULES and statement.actions is None:
-        raise statement.misshapen("needs a colon at the end of its line, and then its actions")
     if keyword not in (*RULES, "Converge") and statement.actions is not None:
         raise statement.misshapen("takes no colon and no actions")
 
@@ -137,7 +135,8 @@ def _mentions(statement: Statement) -> Iterator[str]:
         if path := path_of(node):
             yield from {path[0], ".".join(path)}
         elif isinstance(node, Tree):
-            first, *rest = node.children or [None]
+            children: list[Node] = node.children or [None]
+            first, *rest = children
             if node.data == "call" and len(path := path_of(first)) == 2:
                 # spawn takes the names of fields as options.
                 named = [item for item in rest[0].children if kind_of(item) == "option"]

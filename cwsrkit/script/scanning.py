@@ -29,22 +29,22 @@ _TOKEN = re.compile(
     re.X,
 )
 _ASSIGNS = re.compile(r"[^\S\n]*=(?!=)")
+# What can follow a statement's keyword, and cannot follow a scale of the same name in an action.
+_STATEMENT = re.compile(r"[^\S\n]+[\w\[]")
+_ACTION = re.compile(r"[.\[(]|\s*[-+*/]?=")
 _ARROW = re.compile(r"[^\S\n]*(?:->|→)")
 _WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
 _LABEL = re.compile(rf"[^\S\n]*({_QUOTED}|[^\]\n]*+)[^\S\n]*\]")
-_BARE = re.compile(rf"[^\S\n]*([^\s#;{''.join(_QUOTES)}][^\s#;]*)")
+_BARE = re.compile(rf"[^\S\n]*(?![{''.join(_QUOTES)}])([^\s#;,=]++)(?!=)")
 # A flat list of plain data is one token, which makes long ones a hundred times faster to read.
 _DATA = re.compile(r'\[(?:[-+\d.eE,\s]++|true|false|null|NaN|Infinity|"(?:[^"\\\n]|\\.)*+")*+\]')
 
-_SYMBOLS = {
-    **{"and": "AND", "or": "OR", "xor": "XOR", "not": "NOT", "**": "POWER", "=": "EQUALS", "->": "ARROW"},
-    **{"(": "LPAR", ")": "RPAR", "[": "LSQB", "]": "RSQB", "{": "BRACE", "}": "RBRACE"},
-    **{".": "DOT", "..": "DOTS", ",": "COMMA", ":": "COLON", "↑": "DIRECTION", "↓": "DIRECTION"},
-    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], "COMPARE"),
-    **dict.fromkeys(["+", "-"], "SIGN"),
-    **dict.fromkeys(["*", "/", "//", "%"], "TIMES"),
-    **dict.fromkeys(["+=", "-=", "*=", "/="], "UPDATE"),
-}
+_KINDS = (
+    "AND and | OR or | XOR xor | NOT not | COMPARE < <= > >= == != | SIGN + - | TIMES * / // % | POWER ** | "
+    "EQUALS = | UPDATE += -= *= /= | ARROW -> | DIRECTION ↑ ↓ | DOT . | DOTS .. | COMMA , | COLON : | "
+    "LPAR ( | RPAR ) | LSQB [ | RSQB ] | BRACE { | RBRACE }"
+)
+_SYMBOLS = {symbol: kind for kind, *symbols in map(str.split, _KINDS.split("|")) for symbol in symbols}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERAND_ENDS = {"NAME", "LITERAL", "RPAR", "RSQB", "RBRACE", "DIRECTION"}
 _CONTINUED = {"AND", "OR", "XOR"}
@@ -102,7 +102,7 @@ class _Scanner:
             if kind == "newline":
                 is_over = not found[kind]
                 if self.last != "_END" and not self.brackets and (is_over or self.last not in _CONTINUED):
-                    self.emit("_END", found.start())
+                    self.end_line(found.start())
                 if is_over:
                     break
             elif self.last != "_END" or not self.begin_line(start):
@@ -121,13 +121,16 @@ class _Scanner:
         keyword, indent = words.STATEMENTS.get(word.casefold()), len(margin.expandtabs(4))
         is_otherwise = keyword == "Otherwise" and self.text[self.at : self.at + 9].lstrip().startswith(":")
         if self.in_block and indent > self.indent and not is_otherwise:
+            if keyword and _STATEMENT.match(self.text, self.at):
+                raise Mistake(
+                    start, f"statements do not nest. Unindent this {word}, and join conditions with and."
+                )
             self.emit("_ACTION", start)
             return False
         if keyword is None:
-            is_action = re.compile(r"[.\[(]|\s*[-+*/]?=").match(self.text, self.at)
             advice = (
                 "If this is an action, indent it under a When line that ends with a colon."
-                if is_action
+                if _ACTION.match(self.text, self.at)
                 else words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
             )
             raise Mistake(start, f"no statement begins with {word[:40]!r}. {advice}")
@@ -138,6 +141,13 @@ class _Scanner:
         self.indent = min(indent, self.indent) if is_otherwise else indent
         self.emit("KEYWORD", start, keyword)
         return True
+
+    def end_line(self, at: int) -> None:
+        if self.keyword in ("When", "Always", "Otherwise") and not self.in_block:
+            raise Mistake(
+                at, f"a colon is missing. End the {self.keyword} line with one, before its actions."
+            )
+        self.emit("_END", at)
 
     def quoted(self, found: re.Match[str], start: int) -> None:
         text = _unquoted(self.original[start : self.at], start)
@@ -188,13 +198,15 @@ class _Scanner:
     def symbol(self, found: re.Match[str], start: int) -> None:
         symbol = words.OPERATORS.get(found["symbol"], found["symbol"])
         if symbol == ";" and self.in_block and not self.brackets:
-            if not _TOKEN.match(self.text, self.at).lastgroup == "newline":  # type: ignore[union-attr]
+            if _TOKEN.match(self.text, self.at).lastgroup != "newline":  # type: ignore[union-attr]
                 self.emit("_ACTION", start)
         elif symbol in _QUOTES:
             raise Mistake(
                 start, f"this text is never closed. End it with {_QUOTES[symbol]} on the same line."
             )
         elif symbol not in _SYMBOLS:
+            if symbol in "°℃" and self.last == "LITERAL":
+                raise Mistake(start, "a number stands alone. Give its unit as an option: unit=°C.")
             raise Mistake(start, f"{symbol!r} has no meaning here. Take it out, or put text in quotes.")
         elif symbol in _CLOSERS:
             self.open(symbol, start)

@@ -55,6 +55,13 @@ class Source:
     def line_of(self, at: int) -> int:
         return self.text.count("\n", 0, at) + 1
 
+    def quoted_by(self, mistake: Mistake) -> int:
+        """Where the rest of its line holds the expression or the text that a mistake quotes."""
+        quoted = re.search(r"`([^`]+)`|: '([^']+)' is ", str(mistake))
+        line = self.text[mistake.at : mistake.at + 1000].partition("\n")[0]
+        found = quoted and re.search(rf"(?<![\w.]){re.escape(quoted[1] or quoted[2])}(?![\w.])", line)
+        return mistake.at + (found.start() if found else 0)
+
     def error(self, at: int, message: str) -> ScriptError:
         start, end = self.text.rfind("\n", 0, at) + 1, self.text.find("\n", at)
         end = len(self.text) if end < 0 else end

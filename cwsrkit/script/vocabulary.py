@@ -18,6 +18,7 @@ from cwsrkit.model.expression import Expr, as_expr
 from cwsrkit.model.handles import Track, Watch
 from cwsrkit.model.networks import Network
 from cwsrkit.model.scale import Scale
+from cwsrkit.script.files import table
 
 DTYPES = (
     *("bool", "str", "float32", "float64", "datetime64[ns]", "datetime64[us]", "datetime64[s]"),
@@ -72,7 +73,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_public(functions, "interp fuse down sum count density mean min max argmin argmax rank"),
     **_public(chance, "chance uniform normal integers exponential gamma poisson binomial choice"),
     **_public(verbs, "transfer emit happened cancel experience"),
-    **{"own": spaces.own, "condition": condition, "constant": as_expr, "array": array, "grid": grid},
+} | {
+    "own": spaces.own,
+    "condition": condition,
+    "constant": as_expr,
+    "array": array,
+    "grid": grid,
+    "table": table,
 }
 
 # These take a name first, which needs no quotes.

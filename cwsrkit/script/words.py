@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterable, Mapping
 
 from cwsrkit.errors import suggest
@@ -36,14 +37,14 @@ OPTIONS = _spellings("""
     cooldown/冷却 weight/权重 weights/权重 method/方式 mode/模式 strength/强度 name/名称 window/窗口
     target/目标 tolerance/容差 scale/尺度 decay/衰减率 tags/标签 strategy/收敛策略/策略 minimize/最小化
     step/步长 accept/接受 when/当 keep/保留 by/按 where/其中 empty/空值 per/每 partial/部分
-    dt/时间步 start/开始 graded/分级 column/列 radius/半径 diagonal/对角 wrap/环绕
+    dt/时间步 start/开始 graded/分级 column/列 label/标识 radius/半径 diagonal/对角 wrap/环绕
 """)
 
 FUNCTIONS = _spellings("""
     fuse/连续融合/融合 experience/使用经验 condition/条件 sum/求和 mean/平均 min/最小 max/最大 count/计数
     density/密度 chance/概率 uniform/均匀 normal/正态 transfer/转移 emit/发出 happened/发生 cancel/取消
-    table/表格 grid/网格 spawn/生成 remove/移除 ramp_to/渐变 flow/流入 between/介于 neighbors/neighbours/邻居
-    random/随机 slope/斜率 lag/滞后 error/误差 intensity/强度值 strength/强度 tick/时刻
+    table/表格 read_table/读取表格 grid/网格 spawn/生成 remove/移除 ramp_to/渐变 flow/流入 between/介于
+    neighbors/neighbours/邻居 random/随机 slope/斜率 lag/滞后 error/误差 strength/强度 tick/时刻
 """)
 
 CHOICES = {
@@ -72,5 +73,7 @@ def likely(word: str, known: Iterable[str], spellings: Mapping[str, str]) -> str
     known = list(known)
     others = [spelling for spelling, usual in spellings.items() if usual in known and not spelling.isascii()]
     if not word.isascii():
-        return suggest(word, [*others, *known])
+        # Most of these have two characters, of which a slip changes half.
+        close = difflib.get_close_matches(word, others, 1, 0.5)
+        return suggest(close[0] if close else word, [*others, *known])
     return suggest(word.capitalize() if known and known[0].istitle() else word.casefold(), known)

@@ -111,7 +111,7 @@ class _Writer:
     def _scale(self, scale: declared.ScaleDeclaration) -> str:
         labels, within = scale.labels, scale.parent and name_text(scale.parent)
         if scale.grid or labels is None:
-            size = scale.grid and _grid(scale.grid)
+            size = _grid(scale.grid) if scale.grid else None
         else:
             size = str(len(labels)) if isinstance(labels, pd.RangeIndex) else data_text(labels)
         if scale.places is not None:
