@@ -225,7 +225,7 @@ class _Builder:
 def _chosen(option: str, word: Any, node: Node) -> str:
     spellings = words.CHOICES[option]
     if not isinstance(word, str) or word.casefold() not in spellings:
-        advice = words.likely(str(word)[:100], dict.fromkeys(spellings.values()), spellings)
+        advice = words.likely(str(word), dict.fromkeys(spellings.values()), spellings)
         raise Mistake(start_of(node.children[1]), f"there is no {option} {repr(word)[:100]}. {advice}")
     return spellings[word.casefold()]
 

@@ -67,7 +67,7 @@ def options_by_name(options: Iterable[Node], known: Iterable[str], owner: str) -
         name = "weight" if name == "weights" and "weight" in known else name
         if name not in known:
             advice = words.likely(word, known, words.OPTIONS) if known else "It takes none."
-            raise Mistake(start_of(option), f"{owner} has no option {word!r}. {advice}")
+            raise Mistake(start_of(option), f"{owner} has no option {word[:100]!r}. {advice}")
         if name in found:
             raise Mistake(start_of(option), f"{word}= is given twice. Keep one.")
         found[name] = option

@@ -20,16 +20,13 @@ from cwsrkit.script import operators, vocabulary, words
 from cwsrkit.script.calling import blamed, called, option_names, options_by_name
 from cwsrkit.script.files import column_of, table_reader
 from cwsrkit.script.parsing import Node, kind_of, start_of
-from cwsrkit.script.source import DEEPEST, Mistake
+from cwsrkit.script.source import MOST_CONDITIONS, Mistake
 
 # A bare word after one of these is text.
 TEXT_OPTIONS = (
     *(*words.CHOICES, "name", "values", "tags", "dims", "dtype"),
     *("column", "columns", "label", "index", "sheet", "text", "missing", "encoding"),
 )
-_DEEPEST_TREE = 2 * DEEPEST
-# Grading reads a shared condition once for each use, so a few lines could ask for years of work.
-MOST_CONDITIONS = 10_000
 
 
 class Evaluator:
@@ -40,7 +37,6 @@ class Evaluator:
         self.lets: dict[str, Any] = {}
         self.waiting: set[str] = set()
         self.functions = vocabulary.FUNCTIONS | {"read_table": table_reader(folder)}
-        self._depth = 0
         self._conditions: dict[Expr, int] = {}
 
     def value(self, node: Node) -> Any:
@@ -49,16 +45,8 @@ class Evaluator:
             return node.value
         if kind == "NAME":
             return self._name(node)
-        self._depth += 1
-        try:
-            if self._depth > _DEEPEST_TREE:
-                raise Mistake(
-                    start_of(node), f"operations nest at most {_DEEPEST_TREE} deep. Name a part with Let."
-                )
-            with blamed(start_of(node)):
-                return getattr(self, f"_{kind}")(*node.children)
-        finally:
-            self._depth -= 1
+        with blamed(start_of(node)):
+            return getattr(self, f"_{kind}")(*node.children)
 
     def text(self, node: Node) -> Any:
         """As `value`, but a bare word stands for itself."""
@@ -149,7 +137,7 @@ class Evaluator:
         if isinstance(owner, Expr) and usual in self.functions:
             advice = f"Did you mean {name}({owner})?"
         else:
-            advice = words.likely(name[:100], members, words.FUNCTIONS) if members else "Take it out."
+            advice = words.likely(name, members, words.FUNCTIONS) if members else "Take it out."
         raise ModelError(f"`{repr(owner)[:60]}` has no .{name[:100]}. {advice}")
 
     def _call(self, callee: Node, arguments: Node) -> Any:
@@ -166,7 +154,7 @@ class Evaluator:
                     raise ModelError(f"{token.value} takes no arguments. Leave the brackets out.")
                 return function.__get__(given[0]) if function else vocabulary.VALUES[name]
             if function is None:
-                advice = words.likely(token.value[:100], self.functions, words.FUNCTIONS)
+                advice = words.likely(token.value, self.functions, words.FUNCTIONS)
                 raise ModelError(f"there is no function {token.value[:100]!r}. {advice}")
         named = [item for item in arguments.children if kind_of(item) == "option"]
         plain = self._items(arguments, skipped="option")

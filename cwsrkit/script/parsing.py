@@ -12,7 +12,7 @@ from lark.lexer import Lexer
 
 from cwsrkit.script import words
 from cwsrkit.script.scanning import tokens_of
-from cwsrkit.script.source import Mistake
+from cwsrkit.script.source import DEEPEST_OPERATIONS, Mistake
 
 # A token or a tree of them.
 Node = Any
@@ -38,6 +38,8 @@ EXAMPLES = {
     "Invariant": "Invariant [solvent] people.money >= 0",
     "Sleep": "Sleep people when=towns.quiet",
 }
+# The rules of the grammar that hold operations, and are none.
+_FRAMES = {"statement", "subject", "value", "options", "option", "actions", "action", "arguments"}
 _MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "=="}
 _STRAYS = {
     **dict.fromkeys(["EQUALS", "OPTION"], "To compare, write ==."),
@@ -137,7 +139,20 @@ def _unexpected(tokens: list[Token], place: int, expected: set[str]) -> Mistake:
     )
 
 
+def _check_depth(statement: Node) -> None:
+    pending = [(statement, 0)]
+    while pending:
+        node, depth = pending.pop()
+        depth += node.data not in _FRAMES
+        if depth > DEEPEST_OPERATIONS:
+            raise Mistake(
+                start_of(node), f"operations nest at most {DEEPEST_OPERATIONS} deep. Name a part with Let."
+            )
+        pending += [(child, depth) for child in node.children if isinstance(child, Tree)]
+
+
 def _statement(tree: Node) -> Statement:
+    _check_depth(tree)
     keyword, label, subject, value, options, *block = tree.children
     joint, given = value.children or (None, None)
     return Statement(

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Token
 
 from cwsrkit.script import words
-from cwsrkit.script.source import DEEPEST, MOST_CHARACTERS, MOST_STATEMENTS, MOST_TOKENS, Mistake
+from cwsrkit.script.source import DEEPEST_BRACKETS, MOST_CHARACTERS, MOST_STATEMENTS, MOST_TOKENS, Mistake
 
 # One character for one, so that offsets hold in both texts. Quotes and backslashes are left alone, since
 # inside a string they are its content.
@@ -22,7 +22,7 @@ _QUOTED = "|".join(rf"{a}(?:[^{b}\\\n]|\\.)*+{b}" for a, b in _QUOTES.items())
 NAME = r"[^\W\d且或](?:[^\W且或]|[\u0300-\u036f\u0900-\u0eff])*+"
 _TOKEN = re.compile(
     rf"""(?:[^\S\n]|\\[^\S\n]*\n|\#.*)*+(?:
-        (?P<newline>\n|\Z) | (?P<quoted>{_QUOTED}) | (?P<name>{NAME})
+        (?P<newline>\n(?:\s++|\#.*)*+|\Z) | (?P<quoted>{_QUOTED}) | (?P<name>{NAME})
         | (?P<number>(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?P<suffix>{NAME})?
         | (?P<symbol>\*\*|//|\.\.|->|&&|\|\||[-+*/<>=!]=|.)
     )""",
@@ -34,7 +34,7 @@ _STATEMENT = re.compile(r"[^\S\n]+[\w\[]")
 _ACTION = re.compile(r"[.\[(]|\s*[-+*/]?=")
 _ARROW = re.compile(r"[^\S\n]*(?:->|→)")
 _WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
-_LABEL = re.compile(rf"[^\S\n]*({_QUOTED}|[^\]\n]*+)[^\S\n]*\]")
+_LABEL = re.compile(rf"[^\S\n]*+({_QUOTED}|[^\]\n]*+)[^\S\n]*+\]")
 _BARE = re.compile(rf"[^\S\n]*(?![{''.join(_QUOTES)}])([^\s#;,=]++)(?!=)")
 # A flat list of plain data is one token, which makes long ones a hundred times faster to read.
 _DATA = re.compile(r'\[(?:[-+\d.eE,\s]++|true|false|null|NaN|Infinity|"(?:[^"\\\n]|\\.)*+")*+\]')
@@ -226,7 +226,9 @@ class _Scanner:
     def data(self, start: int) -> bool:
         found = _DATA.match(self.text, start)
         try:
-            values = found and json.loads(self.original[start : found.end()])
+            values = found and json.loads(
+                self.original[start : found.end() - 1].rstrip().removesuffix(",") + "]"
+            )
         except ValueError:
             return False
         if found:
@@ -248,8 +250,8 @@ class _Scanner:
             takes_fields = words.english(self.tokens[-1], words.FUNCTIONS) in ("spawn", "table")
             kind = "_WEIGHT" if not takes_fields and self.take(_WEIGHT) else kind
         self.brackets.append((bracket, start))
-        if len(self.brackets) > DEEPEST:
-            raise Mistake(start, f"brackets nest at most {DEEPEST} deep. Name a part with Let.")
+        if len(self.brackets) > DEEPEST_BRACKETS:
+            raise Mistake(start, f"brackets nest at most {DEEPEST_BRACKETS} deep. Name a part with Let.")
         self.emit(kind, start, bracket)
 
     def close(self, closer: str, start: int) -> None:

@@ -12,7 +12,10 @@ from cwsrkit.errors import ModelError
 MOST_CHARACTERS = 64_000_000
 MOST_TOKENS = 200_000
 MOST_STATEMENTS = 10_000
-DEEPEST = 64
+DEEPEST_BRACKETS = 64
+DEEPEST_OPERATIONS = 128
+# Grading reads a shared condition once for each use, so a few lines could ask for years of work.
+MOST_CONDITIONS = 10_000
 # Of a long line, this much is shown on each side of the mistake.
 _SHOWN = 70
 

@@ -70,7 +70,7 @@ def english(word: str, spellings: Mapping[str, str]) -> str:
 
 def likely(word: str, known: Iterable[str], spellings: Mapping[str, str]) -> str:
     """Points from a mistyped word to the `known` ones, in the script that it was typed in."""
-    known = list(known)
+    word, known = word[:100], list(known)
     others = [spelling for spelling, usual in spellings.items() if usual in known and not spelling.isascii()]
     if not word.isascii():
         # Most of these have two characters, of which a slip changes half.
