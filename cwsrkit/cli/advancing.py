@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import xarray as xr
 
 import cwsrkit as ck
 from cwsrkit.cli import explaining, loading, output
 from cwsrkit.cli.messages import UsageError, tell
 from cwsrkit.cli.options import add_entity, add_records, value
+from cwsrkit.model.declarations import InputDeclaration
 from cwsrkit.store.manifest import WORLD
 
 
@@ -40,9 +40,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def check(options: argparse.Namespace) -> None:
     """Before any work is done."""
     if options.record and not options.output:
-        raise UsageError(
-            "--record chooses what goes to --output. Add --output FILE, or --output - for stdout"
-        )
+        raise UsageError("--record chooses what goes to --output. Add one, or --output - for stdout")
     if options.entity and not (options.explain or options.explain_at):
         raise UsageError("--entity chooses whom to explain. Add --explain")
     if options.save and options.output:
@@ -60,26 +58,14 @@ def digest_lines(world: ck.World) -> str:
     )
 
 
-def _keep(world: ck.World, records: xr.DataTree, options: argparse.Namespace) -> None:
-    if options.save:
-        world.save(options.save)
-    if options.output is None:
-        return
-    output.tell_left_out(records)
-    if output.is_netcdf(options.output):
-        output.write_netcdf(records, options.output, options.force)
-    elif not output.is_store(options.output):
-        output.write_frame(output.as_frame(records), options.output, options.force)
-
-
-def _explained(world: ck.World, start: int, selection: dict[str, Any], options: argparse.Namespace) -> Any:
+def _explained(
+    world: ck.World, start: int, selection: dict[str, Any], options: argparse.Namespace
+) -> Iterator[str]:
     ticks = range(start, world.tick)[: explaining.MOST_STEPS]
     if options.explain_at:
         ticks = world.model.clock.span(options.explain_at, world.tick - 1)
         if not ticks:
-            raise ck.ModelError(
-                f"--explain-at names no step that was taken. The world is at tick {world.tick}."
-            )
+            raise ck.ModelError(f"--explain-at names no step so far. The world is at tick {world.tick}.")
     yield from explaining.explanation(world, ticks, selection)
     if not options.explain_at and ticks.stop < world.tick:
         yield f"For later steps, use --explain-at {ticks.stop}..{world.tick - 1}"
@@ -101,10 +87,14 @@ def advance(world: ck.World, options: argparse.Namespace) -> None:
                 store=store,
             )
         except (ck.TickError, KeyboardInterrupt) as error:
-            stop, records = error, getattr(error, "partial", None)
-            if records is None:
+            partial: Any = getattr(error, "partial", None)
+            if partial is None:
                 raise
-    _keep(world, records, options)
+            stop, records = error, partial
+    if options.save:
+        world.save(options.save)
+    if options.output:
+        output.write_records(records, options.output, options.force)
     report = sys.stderr if options.output == output.STDOUT else sys.stdout
     if options.explain or options.explain_at:
         for line in _explained(world, start, selection, options):
@@ -117,4 +107,7 @@ def advance(world: ck.World, options: argparse.Namespace) -> None:
         )
         raise stop
     if not options.quiet:
-        print(f"{world}\n\n{digest_lines(world)}", file=report)
+        print(world, file=report)
+        if any(len(item.rows) == world.tick for item in world.model.snapshot().all(InputDeclaration)):
+            print("\nThe inputs end before this tick, so what reads them is nan.", file=report)
+        print(f"\n{digest_lines(world)}", file=report)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import cwsrkit as ck
@@ -20,18 +20,17 @@ def _bar(share: float) -> str:
     return "█" * filled + "░" * (_BAR - filled)
 
 
-def _conditions(conditions: Any, depth: int = 0) -> Iterator[str]:
+def _conditions(conditions: Sequence[Condition], is_graded: bool, depth: int = 0) -> Iterator[str]:
     """A part's bar is its share of the condition above it."""
-    condition: Condition
     for condition in conditions:
-        if condition.contribution is None:
-            verdict = {True: "holds", False: "fails", None: "unknown"}[condition.holds]
+        if condition.contribution is None or not is_graded:
+            verdict = {True: "holds", False: "fails", None: "  nan"}[condition.holds]
             gauge = f"{_bar(float(condition.holds is True))} {verdict}"
         else:
             gauge = f"{_bar(condition.contribution)} {condition.contribution:.3f}"
         reading = f"  ({condition.reading})" if condition.reading else ""
         yield f"    {gauge}  {'  ' * depth}{condition.text}{reading}"
-        yield from _conditions(condition.parts, depth + 1)
+        yield from _conditions(condition.parts, is_graded, depth + 1)
 
 
 def _rule(found: RuleExplanation, count: int | None) -> Iterator[str]:
@@ -39,10 +38,10 @@ def _rule(found: RuleExplanation, count: int | None) -> Iterator[str]:
     outcome = "fired" if found.fired else "did not fire"
     is_enough = found.strength >= (1 if found.threshold is None else found.threshold)
     obstacle = f": {found.reason}" if is_enough and not found.fired else ""
-    overall = f" (fired at {count:,} in all)" if found.entity and count is not None else ""
+    overall = f" (it fired at {count:,} in all)" if found.entity and count is not None else ""
     subject = f"{found.rule}{describe_entity(found.entity)}"
     yield f"  {subject}: strength {found.strength:.3f}, {against}, {outcome}{obstacle}{overall}"
-    yield from _conditions(found.conditions)
+    yield from _conditions(found.conditions, found.threshold is not None)
 
 
 def _example(now: Moment, scale: Layout, selection: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -6,11 +6,11 @@ A file that is already there is kept as it is. What follows -- goes to JupyterLa
 from __future__ import annotations
 
 import argparse
-import importlib.util
 from pathlib import Path
 
 import cwsrkit as ck
 from cwsrkit.cli.messages import tell
+from cwsrkit.experiment.extras import imported
 
 EXAMPLES = """\
 cwsrkit lab
@@ -42,6 +42,10 @@ def _copied(source: Path, target: Path) -> bool:
     return True
 
 
+def launch(arguments: list[str]) -> None:
+    imported("jupyterlab.labapp", "lab", "opening the tutorials").LabApp.launch_instance(arguments)
+
+
 def execute(options: argparse.Namespace) -> None:
     source, folder = tutorials(), Path(options.folder).expanduser().resolve()
     names = sorted(file.relative_to(source) for file in source.rglob("*") if file.is_file())
@@ -54,13 +58,5 @@ def execute(options: argparse.Namespace) -> None:
     copied = sum(_copied(source / name, folder / name) for name in names)
     kept = f", and kept the {len(names) - copied} already there" if copied < len(names) else ""
     tell(f"copied {copied} of {len(names)} files to {folder}{kept}")
-    if options.copy_only:
-        return
-    if importlib.util.find_spec("jupyterlab") is None:
-        raise ck.Error(
-            "JupyterLab is not installed. Install cwsrkit with its `lab` extra: pip install '.[lab]'"
-        )
-    from jupyterlab.labapp import LabApp
-
-    place = [f"--ServerApp.root_dir={folder}", str(folder / notebooks[0])]
-    LabApp.launch_instance([*place, *options.passed_on])
+    if not options.copy_only:
+        launch([f"--ServerApp.root_dir={folder}", str(folder / notebooks[0]), *options.passed_on])

@@ -20,7 +20,7 @@ from cwsrkit.model.declarations import (
 )
 from cwsrkit.tables.reading import is_path, open_table
 
-_TABLE_ADVICE = {
+TABLE_ADVICE = {
     r"\b(dates|decimal|encoding|missing|header)=\[?('[^']*'|\d+)(\]|(?!', ))": r"--\1 \2",
     r"with column=": "as NAME=FILE:COLUMN",
     r"with sheet=": "with --sheet",
@@ -50,7 +50,7 @@ def arguments_of(function: Callable[..., ck.Model] | None) -> dict[str, Any]:
 
 def checked_argument(name: str, given: Any, default: Any, options: argparse.Namespace) -> Any:
     if is_path(given):
-        with reworded(_TABLE_ADVICE):
+        with reworded(TABLE_ADVICE):
             return ck.read_table(given, **table_options(options))
     kinds = {bool: "true or false", int: "a whole number", float: "a number"}
     is_fit = type(given) is type(default) or (type(default), type(given)) == (float, int)
@@ -77,15 +77,13 @@ def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
     for name, source in named(options.input).items():
         found = [item for item in inputs if name in (item.name, item.short_name)]
         if len(found) != 1:
-            names = [item.name for item in inputs]
+            names, count = [item.name for item in inputs], "more than one" if found else "no"
             hint = suggest(name, names) if names else "It declares none."
-            raise ModelError(
-                f"model {model.name!r} has {'several' if found else 'no'} input {name!r}. {hint}"
-            )
+            raise ModelError(f"model {model.name!r} has {count} input {name!r}. {hint}")
         path, _, column = source.rpartition(":")
         path, column = (path, column) if is_path(path) else (source, "")
         old = found[0]
-        with reworded(_TABLE_ADVICE):
+        with reworded(TABLE_ADVICE):
             model[old.scale].input(
                 old.short_name,
                 open_table(path, **table_options(options)),
@@ -108,9 +106,9 @@ def _params(options: argparse.Namespace) -> dict[str, Any]:
     return {name: value(text) for name, text in named(options.param).items()}
 
 
-def _declared(source: str, options: argparse.Namespace) -> tuple[ck.Model, dict[str, Any]]:
+def _declared(source: str, params: Mapping[str, Any], options: argparse.Namespace) -> tuple[ck.Model, dict[str, Any]]:
     """The model, and those settings that a gallery model's function did not take."""
-    function, params = gallery_function(source), _params(options)
+    function = gallery_function(source)
     defaults = arguments_of(function)
     arguments = {
         name: checked_argument(name, given, defaults[name], options)
@@ -123,7 +121,7 @@ def _declared(source: str, options: argparse.Namespace) -> tuple[ck.Model, dict[
 
 
 def new_world(source: str, options: argparse.Namespace) -> ck.World:
-    model, params = _declared(source, options)
+    model, params = _declared(source, _params(options), options)
     replace_inputs(model, options)
     return ck.World(model, options.seed, params=params, route=options.route)
 
@@ -132,18 +130,21 @@ def saved_world(store: str, options: argparse.Namespace) -> tuple[ck.World, dict
     """With the parameters to change. A store holds no code, so procedures come from the gallery."""
     with reworded({r"Use ck\.open_records": "A world is written by --save, and records by --output"}):
         world = ck.load(store, route=options.route)
-    if not world.model.snapshot().all(ProcedureDeclaration):
-        refuse_unknown(_params(options), world.model, {})
-        return world, _params(options)
-    name = world.model.name.replace(" ", "_")
+    catalogue, given, now = world.model.snapshot(), _params(options), world.params
+    changes = {name: new for name, new in given.items() if name in now and now[name] != new}
+    if not catalogue.all(ProcedureDeclaration):
+        refuse_unknown(given, world.model, {})
+        return world, changes
+    name = catalogue.name.replace(" ", "_")
     if name not in ck.models.__all__:
         raise ModelError(
             f"the world in {store!r} has procedures, whose code a store does not hold. "
             "Load it in Python, with ck.load(path, model)."
         )
-    model, params = _declared(name, options)
+    first = {item.name: item.value.tolist() for item in catalogue.all(ParamDeclaration)}
+    model, _ = _declared(name, given | first, options)
     with reworded({r"Declare it as it was.*": f"Repeat the --param options that {name} was made with."}):
-        return ck.load(store, model, route=options.route), params
+        return ck.load(store, model, route=options.route), changes
 
 
 def length(model: ck.Model, ticks: Any) -> Any:

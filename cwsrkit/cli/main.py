@@ -34,15 +34,15 @@ def _examples(lines: str) -> str:
     return "examples:\n" + "\n".join(f"  {line}" for line in lines.splitlines())
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="cwsrkit",
         description="Run, check and explain models of worlds with several scales.",
         epilog=f"{_examples(_EXAMPLES)}\n\n{_EXIT_CODES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("-V", "--version", action="version", version=f"cwsrkit {ck.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    top.add_argument("-V", "--version", action="version", version=f"cwsrkit {ck.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND")
     for name, command in COMMANDS.items():
         own = commands.add_parser(
             name,
@@ -54,23 +54,23 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.declare(own)
         own.set_defaults(execute=command.execute, parser=own)
-    return parser
+    return top
 
 
 def _executed(arguments: list[str]) -> int:
-    parser = _parser()
+    top = parser()
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
         hint = f"Try: cwsrkit run {arguments[0]}" if arguments[0].endswith(".ws") else None
-        parser.error(f"there is no command {arguments[0]!r}. {hint or suggest(arguments[0], COMMANDS)}")
+        top.error(f"there is no command {arguments[0]!r}. {hint or suggest(arguments[0], COMMANDS)}")
     passed_on: list[str] = []
     if arguments[:1] == ["lab"] and "--" in arguments:
         place = arguments.index("--")
         arguments, passed_on = arguments[:place], arguments[place + 1 :]
-    options, unknown = parser.parse_known_args(arguments, argparse.Namespace(passed_on=passed_on))
+    options, unknown = top.parse_known_args(arguments, argparse.Namespace(passed_on=passed_on))
     if unknown:
-        getattr(options, "parser", parser).error(f"unrecognized arguments: {' '.join(unknown)}")
+        getattr(options, "parser", top).error(f"unrecognized arguments: {' '.join(unknown)}")
     if not hasattr(options, "execute"):
-        parser.print_help(sys.stderr)
+        top.print_help(sys.stderr)
         return 2
     try:
         return options.execute(options) or 0

@@ -30,7 +30,7 @@ def assignment(text: str) -> tuple[str, str]:
     return name, given
 
 
-def named(assignments: list[tuple[str, str]]) -> dict[str, str]:
+def named(assignments: list[tuple[str, Any]]) -> dict[str, Any]:
     names = [name for name, _ in assignments]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"{twice[0]!r} is given twice")
@@ -86,7 +86,7 @@ def add_records(parser: argparse.ArgumentParser) -> Any:
         "--ticks",
         type=value,
         metavar="N",
-        help=f"a count, or a duration such as 30D; by default to the end of the inputs, or else {USUAL_TICKS}",
+        help=f"a count, or a duration such as 30D; by default all of the inputs, or else {USUAL_TICKS}",
     )
     parser.add_argument(
         "--progress",

@@ -55,16 +55,15 @@ def check_output(output: str | None, force: bool) -> None:
 
 @contextlib.contextmanager
 def record_store(output: str | None) -> Iterator[Path | None]:
-    """The folder to stream to, if the output is a store. Earlier records stay until the new ones are whole."""
+    """The folder to stream to, if the output is a store. Old records stay until the new are whole."""
     path = local_path(output).resolve() if output and is_store(output) else None
     if path is None or is_vacant(path):
         yield path
         return
-    ours = read_manifest(path, "Choose another name.").files
-    others = [
-        name for name, entry in entries(path).items() if entry.is_file() and name not in (ours or [name])
-    ]
-    if others := [name for name in others if name != MANIFEST]:
+    listed = read_manifest(path, "Choose another name.").files
+    files = [name for name, entry in entries(path).items() if entry.is_file() and name != MANIFEST]
+    # A store that was cut short has no list of its files.
+    if listed is not None and (others := [name for name in files if name not in listed]):
         raise ModelError(f"{path / others[0]} is not part of the store, and would be lost. Move it out.")
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
         yield Path(folder) / "new"
@@ -77,7 +76,7 @@ def as_frame(records: xr.DataTree) -> pd.DataFrame:
     frames = {name: ck.to_frame(records, name) for name in records.children}
     if len(frames) < 2:
         return next(iter(frames.values()), pd.DataFrame({"tick": []}))
-    parts, fields = [], []
+    parts, fields = [], list[str]()
     for name, frame in frames.items():
         full = {field: f"{name}.{field}" for field in records[name].data_vars}
         # Types that allow gaps keep integers and bools as they are beside the other scales' rows.
@@ -98,18 +97,11 @@ def _without_gaps(data: xr.Dataset) -> xr.Dataset:
     return data.assign({name: data[name].fillna("").astype(str) for name in gappy})
 
 
-def write_frame(frame: pd.DataFrame, output: str, force: bool) -> None:
-    if output == STDOUT:
-        write_csv(frame, sys.stdout)
-    else:
-        write_table(frame, output, overwrite=force)
-
-
 def is_netcdf(output: str) -> bool:
     return Path(output).suffix.lower() == ".nc"
 
 
-def write_netcdf(records: xr.DataTree, output: str, force: bool) -> None:
+def _write_netcdf(records: xr.DataTree, output: str, force: bool) -> None:
     with whole_file(local_path(output), force) as draft:
         try:
             records.map_over_datasets(_without_gaps).to_netcdf(draft.resolve(), engine="netcdf4")
@@ -117,6 +109,13 @@ def write_netcdf(records: xr.DataTree, output: str, force: bool) -> None:
             raise ModelError(f"{output!r} cannot be written: {error}. Try .zarr or .parquet.") from error
 
 
-def tell_left_out(records: xr.DataTree) -> None:
+def write_records(records: xr.DataTree, output: str, force: bool) -> None:
+    """A store has been written during the run."""
     if left_out := records.attrs.get("left_out"):
         tell(f"micro fields were left out. Ask for them by name, as in --record {left_out[0]}")
+    if output == STDOUT:
+        write_csv(as_frame(records), sys.stdout)
+    elif is_netcdf(output):
+        _write_netcdf(records, output, force)
+    elif not is_store(output):
+        write_table(as_frame(records), output, overwrite=force)

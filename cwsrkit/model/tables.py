@@ -61,6 +61,14 @@ def _entities(table: Table, label: Any, names: list[Any]) -> pd.DataFrame:
     return _without_blank_rows(frame)
 
 
+def labelled_frame(table: Table | xr.Dataset, noun: str) -> pd.DataFrame:
+    """A file's rows, labelled as the entities of a scale called `noun` would be."""
+    if not isinstance(table, Table):
+        raise ModelError(f"each {noun} needs a row of a flat table, and this one has several dimensions.")
+    label = _label_column(table, noun, [])
+    return _entities(table, label, [name for name in table.names if name != label])
+
+
 def _refuse_unfit(frame: pd.DataFrame, scale: str, source: str) -> None:
     for name, column in frame.items():
         if column.dtype.kind == "M":
