@@ -106,7 +106,9 @@ def _params(options: argparse.Namespace) -> dict[str, Any]:
     return {name: value(text) for name, text in named(options.param).items()}
 
 
-def _declared(source: str, params: Mapping[str, Any], options: argparse.Namespace) -> tuple[ck.Model, dict[str, Any]]:
+def _declared(
+    source: str, params: Mapping[str, Any], options: argparse.Namespace
+) -> tuple[ck.Model, dict[str, Any]]:
     """The model, and those settings that a gallery model's function did not take."""
     function = gallery_function(source)
     defaults = arguments_of(function)

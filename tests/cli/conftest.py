@@ -14,7 +14,7 @@ FILES = {
 Model tank dt="1D" start="2024-01-01"
 Scale tank level=macro
 Param share = 1.0
-Input tank.rain = table("rain.csv")["mm"]
+Input tank.rain = "rain.csv"
 Field tank.level = 0.0
 When [fill] tank.rain >= 0:
     tank.level += share * tank.rain

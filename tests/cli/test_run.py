@@ -76,10 +76,12 @@ def test_an_input_comes_from_the_users_file(kit):
 
 def test_a_warning_is_one_line_on_stderr(kit):
     Path("places.csv").write_text("name,state\na,WA\nb,NA\n")
-    Path("places.ws").write_text('Scale places level=meso size=table("places.csv")')
+    Path("places.ws").write_text('Scale places level=meso size="places.csv"')
     code, _, err = kit("run places.ws -t 0")
     assert code == 0
-    assert err.startswith("cwsrkit: warning: places.csv, column 'state': 'NA' is kept") and err.count("\n") == 1
+    assert (
+        err.startswith("cwsrkit: warning: places.csv, column 'state': 'NA' is kept") and err.count("\n") == 1
+    )
 
 
 def test_several_scales_are_stacked_and_labels_stay_text(kit):
@@ -130,7 +132,8 @@ def test_force_spares_the_users_own_files_in_a_store(kit):
 
 def test_netcdf_takes_the_categories_of_a_population_that_changes(kit):
     Path("herd.ws").write_text(
-        'Scale cows level=meso size=2\nField cows.coat = ["red", "dun"]\nWhen [go] cows.id == 0:\n    cows.remove()'
+        'Scale cows level=meso size=2\nField cows.coat = ["red", "dun"]\n'
+        "When [go] cows.id == 0:\n    cows.remove()"
     )
     assert kit("run herd.ws -t 1 -o herd.nc").code == 0
     assert xr.load_datatree("herd.nc")["cows"]["coat"].values.tolist() == [["red", "dun"], ["", "dun"]]

@@ -9,7 +9,12 @@ from cwsrkit.cli.sweep import values
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("1,2.5", [1, 2.5]), ("-1..1", [-1, 0, 1]), ("0..0.3/4", [0, 0.1, 0.2, 0.3]), ("true,False", [True, False])],
+    [
+        ("1,2.5", [1, 2.5]),
+        ("-1..1", [-1, 0, 1]),
+        ("0..0.3/4", [0, 0.1, 0.2, 0.3]),
+        ("true,False", [True, False]),
+    ],
 )
 def test_values_are_lists_or_ranges(text, expected):
     assert list(values(text)) == expected
@@ -53,7 +58,11 @@ def test_a_store_is_taken_up_by_the_same_sweep_and_replaced_only_with_force(kit)
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("-p share=0..0.5", "how many values"), ("-p shar=1,2", "Did you mean 'share'"), ("-o rain.csv", "--force")],
+    [
+        ("-p share=0..0.5", "how many values"),
+        ("-p shar=1,2", "Did you mean 'share'"),
+        ("-o rain.csv", "--force"),
+    ],
 )
 def test_a_mistake_is_refused_before_any_run(kit, line, message):
     code, out, err = kit(f"sweep tank.ws {line}")
