@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Callable
 from typing import Any
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.model.declarations import WatchDeclaration
 from cwsrkit.model.engines import flag
 from cwsrkit.model.expression import Expr
@@ -67,9 +67,8 @@ class _Builder:
         nodes = options_by_name(statement.options, known, keyword)
         if keyword in planning.WATCHES and statement.value is None:
             watches = [item.name for item in self.model.snapshot().all(WatchDeclaration)]
-            raise statement.misshapen(
-                f"names no value, and no line above declares {name!r}. {suggest(name, watches).rstrip('.')}"
-            )
+            advice = words.nearest(name, watches).rstrip(".")
+            raise statement.misshapen(f"names no value, and no line above declares {name!r}. {advice}")
         if keyword in _NEEDED and _NEEDED[keyword] not in nodes:
             raise statement.misshapen(f"needs {_NEEDED[keyword]}=")
         options = {}
@@ -95,7 +94,7 @@ class _Builder:
         is_name = kind_of(node) == "NAME" and node.value not in self.evaluator.lets
         if is_name and node.value not in self.model and node.value not in self.evaluator.waiting:
             scales = [name for name in self.model if isinstance(self.model[name], Scale)]
-            advice = suggest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
+            advice = words.nearest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
             raise Mistake(start_of(node), f"there is no scale {node.value!r}. {advice}")
         scale = self.evaluator.value(node)
         if not isinstance(scale, Scale):

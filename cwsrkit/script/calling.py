@@ -15,9 +15,17 @@ from cwsrkit.script.parsing import Node, start_of
 from cwsrkit.script.source import Mistake
 
 # The kit's advice is written for Python.
-_REPHRASED = (
-    (r'(\w+)\.field\("(\w+)", ([^()]*)\)', r"Field \1.\2 = \3"),
+_REPHRASED: tuple[tuple[str, Any], ...] = (
+    (r"(\w+)\.field\('(\w+)', ([^()]*)\)", r"Field \1.\2 = \3"),
+    (r"Declare it with scale\.field\(\.\.\.\)", "Declare it as a Field"),
     (r"ck\.Model\(\.\.\., dt='1D', start='([^']*)'\)", r"Model dt=1D start='\1'"),
+    (r"ck\.Grid(?:\(rows, columns\))?(?![\w.]| scale)", "size=grid(rows, columns)"),
+    (r"ck\.Grid\.like", "grid"),
+    (r"ck\.Grid", "grid"),
+    (r"\.network\(\.\.\.\)", "a Network"),
+    (r"Choose another, or first `del m\[.*\]`", "Choose another"),
+    (r"use m\.always\(name, \.\.\.\)", "use Always"),
+    (r"(?<==)(?:True|False)\b", lambda found: found[0].lower()),
     (r"Pass dt='1D' to ck\.Model", "Add the line: Model dt=1D"),
     (r"m\.param\(name, \[\.\.\.\]\)", "Param name = [...]"),
     (r", such as the result of m\.meso\(\.\.\.\)", ""),

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.model import functions
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.declarations import Declaration
@@ -107,7 +107,7 @@ class Evaluator:
         elif name.casefold() in self.functions and not any(item.endswith(f".{name}") for item in known):
             advice = f"Did you mean {name}(...)?"
         else:
-            advice = suggest(name[:100], known)
+            advice = words.nearest(name, known)
         return f"there is no field, parameter or scale {name[:100]!r}. {advice}"
 
     def _attribute(self, node: Node, token: Node) -> Any:
@@ -132,7 +132,7 @@ class Evaluator:
         if isinstance(owner, Scale):
             prefix = f"{owner.name}."
             names = [item for item in (*self.model, *sorted(self.waiting)) if item.startswith(prefix)]
-            advice = suggest(name[:100], [*(item.removeprefix(prefix) for item in names), *members])
+            advice = words.nearest(name, [*(item.removeprefix(prefix) for item in names), *members])
             raise ModelError(f"{owner.name} has no field {name[:100]!r}. {advice}")
         if isinstance(owner, Expr) and usual in self.functions:
             advice = f"Did you mean {name}({owner})?"

@@ -68,12 +68,20 @@ def english(word: str, spellings: Mapping[str, str]) -> str:
     return spellings.get(word.casefold(), word.casefold())
 
 
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Points from a mistyped name to the `known` ones."""
+    name, known = name[:100], list(known)
+    if name.isascii():
+        return suggest(name, known)
+    # Most Chinese words have two characters, of which a slip changes half.
+    close = difflib.get_close_matches(name, [item.rpartition(".")[2] for item in known], 1, 0.5)
+    return suggest(close[0] if close else name, known)
+
+
 def likely(word: str, known: Iterable[str], spellings: Mapping[str, str]) -> str:
-    """Points from a mistyped word to the `known` ones, in the script that it was typed in."""
-    word, known = word[:100], list(known)
+    """As `nearest` for the language's own words, in the script that the word was typed in."""
+    known = list(known)
+    if word.isascii():
+        return nearest(word.capitalize() if known and known[0].istitle() else word.casefold(), known)
     others = [spelling for spelling, usual in spellings.items() if usual in known and not spelling.isascii()]
-    if not word.isascii():
-        # Most of these have two characters, of which a slip changes half.
-        close = difflib.get_close_matches(word, others, 1, 0.5)
-        return suggest(close[0] if close else word, [*others, *known])
-    return suggest(word.capitalize() if known and known[0].istitle() else word.casefold(), known)
+    return nearest(word, [*others, *known])

@@ -65,7 +65,7 @@ def odd_names():
     other, luck = m.param("None", True), ck.chance(draw)
     for name, field in zip(("a]b", " a ", '"a"', "a】", "a#b:", "a\tb"), fields, strict=False):
         m.when(name, luck & other, field.add(tick + m.track(f"of.{name}", field, 2).mean))
-    m.when("born", luck, scale.spawn(2, **dict.fromkeys(names, 1.0)))
+    m.when("born", other, scale.spawn(2, **dict.fromkeys(names, 1.0)))
     scale.field("file", "rain.csv", values=["rain.csv", "none"])
     return m
 
