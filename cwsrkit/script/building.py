@@ -13,45 +13,15 @@ from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale
+from cwsrkit.program.lowering import lower
 from cwsrkit.script import planning, vocabulary, words
-from cwsrkit.script.calling import blamed, called, option_names, options_by_name, rephrased
+from cwsrkit.script.calling import blamed, called, options_by_name, rephrased
 from cwsrkit.script.evaluating import Evaluator
 from cwsrkit.script.files import path_from
+from cwsrkit.script.options import NEEDED, OF_CONSTRAINTS, OF_DERIVED, OPTIONS
 from cwsrkit.script.parsing import Node, Statement, kind_of, path_of, start_of, statements_of
 from cwsrkit.script.source import Mistake, Source
 from cwsrkit.tables.reading import is_path
-
-
-def _options_of(function: Callable[..., Any], but: str = "") -> list[str]:
-    return [name for name in option_names(function) or () if name not in but.split()]
-
-
-_OF_RULES = _options_of(Model.when, but="name condition otherwise")
-_OF_WATCHES = _options_of(Model.converge, but="name value safe")
-_OF_DERIVED = _options_of(Scale.derived, but="name formula")
-_OF_CONSTRAINTS = ["method", *_options_of(Model.constrain, but="target source")]
-OPTIONS = {
-    "Model": _options_of(Model.__init__),
-    "Scale": ["level", *_options_of(Model.macro, but="name")],
-    "Field": _options_of(Scale.field, but="name first"),
-    "Derived": _OF_DERIVED,
-    "Input": _options_of(Scale.input, but="name data"),
-    "Ref": _options_of(Scale.ref, but="name first"),
-    "Network": ["nodes", *_options_of(Scale.network, but="name edges")],
-    "Param": _options_of(Model.param, but="name value"),
-    "Let": [],
-    "When": _OF_RULES,
-    "Always": _OF_RULES,
-    "Link": ["method", "by", "where", "weights", "empty", *_OF_DERIVED],
-    "Track": ["window"],
-    "Watch": _OF_WATCHES,
-    "Converge": _OF_WATCHES,
-    "Evolve": _options_of(Model.evolve, but="param"),
-    "Invariant": [],
-    "Sleep": _options_of(Model.sleep, but="scale"),
-}
-_NEEDED = {"Ref": "to", "Network": "nodes", "Track": "window", "Sleep": "when"}
-_NEEDED |= dict.fromkeys(planning.WATCHES, "target")
 
 
 class _Builder:
@@ -63,14 +33,14 @@ class _Builder:
     def declare(self, name: str, statement: Statement) -> Any:
         keyword = statement.keyword
         is_constraint = keyword == "Link" and planning.is_constraint(statement)
-        known = _OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
+        known = OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
         nodes = options_by_name(statement.options, known, keyword)
         if keyword in planning.WATCHES and statement.value is None:
             watches = [item.name for item in self.model.snapshot().all(WatchDeclaration)]
             advice = words.nearest(name, watches).rstrip(".")
             raise statement.misshapen(f"names no value, and no line above declares {name!r}. {advice}")
-        if keyword in _NEEDED and _NEEDED[keyword] not in nodes:
-            raise statement.misshapen(f"needs {_NEEDED[keyword]}=")
+        if keyword in NEEDED and NEEDED[keyword] not in nodes:
+            raise statement.misshapen(f"needs {NEEDED[keyword]}=")
         options = {}
         for key, node in nodes.items():
             if key == "unit" and not isinstance(getattr(node.children[1], "value", None), str):
@@ -124,7 +94,7 @@ class _Builder:
         # A fusion is continuous: it follows its parts.
         is_fusion = len(callee) == 1 and words.english(callee[0], words.FUNCTIONS) == "fuse"
         if is_fusion:
-            options_by_name(statement.options, _OF_DERIVED, "a fused Field")
+            options_by_name(statement.options, OF_DERIVED, "a fused Field")
         first = self._value(statement)
         if "column" in options or (is_path(first) and "values" not in options):
             first = self._data(first)
@@ -179,7 +149,7 @@ class _Builder:
 
     def _link(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         (scale, name), method = self._field_at(statement.value), options.pop("method", "mean")
-        declared = {key: options.pop(key) for key in _OF_DERIVED if key in options}
+        declared = {key: options.pop(key) for key in OF_DERIVED if key in options}
         source = self.evaluator.value(statement.subject)
         formula = called(vocabulary.FUNCTIONS[method], method, [source], {"by": scale, **options})
         scale.derived(name, formula, **declared)
@@ -252,6 +222,23 @@ def _arrange(model: Model, places: dict[str, int]) -> None:
         model._reader, model._snapshot = Reader(model._catalogue), None
 
 
+def _check_signals(model: Model, mentions: dict[tuple[str, str], int]) -> None:
+    """Only the whole model shows these to be wrong, and a World would not know the line."""
+    doubtful = {
+        f"cancels {name!r}" if function == "cancel" else f"happened({name!r})": at
+        for (function, name), at in mentions.items()
+        if function == "cancel" or (function == "happened" and ("emit", name) not in mentions)
+    }
+    if doubtful:
+        with blamed(min(doubtful.values())):
+            try:
+                lower(model.snapshot())
+            except ModelError as error:
+                for quoted, at in doubtful.items():
+                    if quoted in str(error):
+                        raise Mistake(at, rephrased(error)) from None
+
+
 def built(source: Source, name: str) -> Model:
     plan = planning.planned(statements_of(source.text), source)
     model = Model(name)
@@ -271,4 +258,5 @@ def built(source: Source, name: str) -> Model:
         for declared in list(model)[len(places) :]:
             places[declared] = statement.at
     _arrange(model, places)
+    _check_signals(model, builder.evaluator.mentions)
     return model

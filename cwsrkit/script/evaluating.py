@@ -19,7 +19,9 @@ from cwsrkit.model.scale import Scale
 from cwsrkit.script import operators, vocabulary, words
 from cwsrkit.script.calling import blamed, called, option_names, options_by_name
 from cwsrkit.script.files import column_of, table_reader
+from cwsrkit.script.options import OF_RULES
 from cwsrkit.script.parsing import Node, kind_of, start_of
+from cwsrkit.script.planning import option_name
 from cwsrkit.script.source import MOST_CONDITIONS, Mistake
 
 # A bare word after one of these is text.
@@ -30,12 +32,16 @@ TEXT_OPTIONS = (
 
 
 class Evaluator:
-    """`lets` holds the values that Let has named, and `waiting` the names that are still to be declared."""
+    """`lets` holds the values that Let has named, and `waiting` the names that are still to be declared.
+
+    `mentions` has where each function that takes a name was first given it.
+    """
 
     def __init__(self, model: Model, folder: Path) -> None:
         self.model = model
         self.lets: dict[str, Any] = {}
         self.waiting: set[str] = set()
+        self.mentions: dict[tuple[str, str], int] = {}
         self.functions = vocabulary.FUNCTIONS | {"read_table": table_reader(folder)}
         self._conditions: dict[Expr, int] = {}
 
@@ -71,6 +77,9 @@ class Evaluator:
             sign, given, options = rest
             field, value = as_expr(self.value(subject)), self.value(given)
             symbol = sign.value.rstrip("=")
+            for option in options.children:
+                if option_name(option) in OF_RULES:
+                    raise Mistake(start_of(option), "this is an option of the rule. Put it before the colon.")
             named = options_by_name(options.children, ["per"] if symbol in ("+", "-") else [], sign.value)
             if symbol not in ("+", "-"):
                 return field.set(operators.binary(symbol, field, value) if symbol else value)
@@ -108,6 +117,7 @@ class Evaluator:
             advice = f"Did you mean {name}(...)?"
         else:
             advice = words.nearest(name, known)
+            advice = advice.replace("Choose from", "Put text in quotes, or choose from", 1)
         return f"there is no field, parameter or scale {name[:100]!r}. {advice}"
 
     def _attribute(self, node: Node, token: Node) -> Any:
@@ -159,6 +169,8 @@ class Evaluator:
         named = [item for item in arguments.children if kind_of(item) == "option"]
         plain = self._items(arguments, skipped="option")
         given += map(self.text if name in vocabulary.NAMING else self.value, plain)
+        if name in vocabulary.NAMING and plain and isinstance(given[0], str):
+            self.mentions.setdefault((name, given[0]), start_of(plain[0]))
         if token is callee and name in ("min", "max") and len(given) > 1 and not isinstance(given[1], Scale):
             raise ModelError(f"{name} is over the entities of a scale. Did you mean {name}imum(a, b)?")
         known = option_names(function)

@@ -40,12 +40,13 @@ EXAMPLES = {
 }
 # The rules of the grammar that hold operations, and are none.
 _FRAMES = {"statement", "subject", "value", "options", "option", "actions", "action", "arguments"}
-_MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "=="}
+_MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "==", "+=": "+=", "-=": "-="}
 _STRAYS = {
     **dict.fromkeys(["EQUALS", "OPTION"], "To compare, write ==."),
     "DOTS": "A span such as 0..40 goes after range= or bounds=. To test one, write 0 <= x <= 40.",
     "UPDATE": "An action goes after a rule's colon.",
-    "COMMA": "Options are separated by spaces, and a decimal has a point, as in 0.5.",
+    "COMMA": "Actions are separated by ; or a new line, and a decimal has a point, as in 0.5.",
+    "NOT": "A span is written 0..40, and a negation goes before its condition.",
 }
 
 
@@ -113,6 +114,8 @@ def _advice(tokens: list[Token], place: int, opening: Token) -> str | None:
         return f"Did you mean = {word}?" if is_unjoined else _STRAYS.get(token.type)
     if word.casefold() in ("if", "else"):
         return "To choose a value, write where(condition, a, b)."
+    if word.casefold() in ("in", "is"):
+        return "To compare, write x == a, or x.isin([a, b])."
     if word.casefold() in words.OPTIONS and after[0].type in ("NAME", "LITERAL"):
         return f"Did you mean {word}={after[0][:40]}?"
     if opening.value == "When" and earlier is opening:

@@ -33,6 +33,7 @@ _ASSIGNS = re.compile(r"[^\S\n]*=(?!=)")
 _STATEMENT = re.compile(r"[^\S\n]+[\w\[]")
 _ACTION = re.compile(r"[.\[(]|\s*[-+*/]?=")
 _ARROW = re.compile(r"[^\S\n]*(?:->|→)")
+_JOINS = re.compile(r"(?:and|or|xor)\b|[且或&|]", re.I)
 _WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
 _LABEL = re.compile(rf"[^\S\n]*+({_QUOTED}|[^\]\n]*+)[^\S\n]*+\]")
 _BARE = re.compile(rf"[^\S\n]*(?![{''.join(_QUOTES)}])([^\s#;,=]++)(?!=)")
@@ -78,6 +79,19 @@ def _number(text: str, at: int) -> int | float:
     return int(text)
 
 
+def _opening_advice(word: str, is_action: bool) -> str:
+    if word in ("//", "/", "-", "%"):
+        return "A comment begins with #."
+    if word.casefold() in ("if", "rule", "elif", "如果", "规则"):
+        return f"Did you mean {'When' if word.isascii() else '当'!r}?"
+    for keyword in words.STATEMENTS:
+        if not keyword.isascii() and word.startswith(keyword):
+            return f"Did you mean '{keyword} {word[len(keyword) : 40]}', with a space?"
+    if is_action:
+        return "If this is an action, indent it under a When line that ends with a colon."
+    return words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
+
+
 class _Scanner:
     def __init__(self, text: str) -> None:
         self.original, self.text = text, narrowed(text)
@@ -101,7 +115,8 @@ class _Scanner:
             start, self.at = found.start(kind), found.end()
             if kind == "newline":
                 is_over = not found[kind]
-                if self.last != "_END" and not self.brackets and (is_over or self.last not in _CONTINUED):
+                goes_on = self.last in _CONTINUED or _JOINS.match(self.text, self.at)
+                if self.last != "_END" and not self.brackets and (is_over or not goes_on):
                     self.end_line(found.start())
                 if is_over:
                     break
@@ -128,11 +143,7 @@ class _Scanner:
             self.emit("_ACTION", start)
             return False
         if keyword is None:
-            advice = (
-                "If this is an action, indent it under a When line that ends with a colon."
-                if _ACTION.match(self.text, self.at)
-                else words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
-            )
+            advice = _opening_advice(word, is_action=bool(_ACTION.match(self.text, self.at)))
             raise Mistake(start, f"no statement begins with {word[:40]!r}. {advice}")
         self.statements += 1
         if self.statements > MOST_STATEMENTS:
@@ -189,6 +200,8 @@ class _Scanner:
         if is_subject or self.last in ("DOT", "_ACTION") or not self.take(_ASSIGNS):
             self.emit("NAME", start, name)
             return
+        if self.last == "COMMA" and not self.brackets:
+            self.tokens.pop()
         self.emit("OPTION", start, name)
         # m/s and 2012-01-31 are not arithmetic.
         is_text = not self.brackets and words.english(name, words.OPTIONS) in ("unit", "start")
@@ -200,6 +213,8 @@ class _Scanner:
         if symbol == ";" and self.in_block and not self.brackets:
             if _TOKEN.match(self.text, self.at).lastgroup != "newline":  # type: ignore[union-attr]
                 self.emit("_ACTION", start)
+        elif symbol == ".." and self.text.startswith(".", self.at):
+            raise Mistake(start, "0...5 could end at 5 or at .5. Write two dots: 0..5, or 0..0.5.")
         elif symbol in _QUOTES:
             raise Mistake(
                 start, f"this text is never closed. End it with {_QUOTES[symbol]} on the same line."

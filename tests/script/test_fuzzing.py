@@ -7,7 +7,7 @@ import re
 import pytest
 
 import cwsrkit as ck
-from cwsrkit.script import building, vocabulary, words
+from cwsrkit.script import options, vocabulary, words
 from tests.script.scripts import EVERYTHING, EXAMPLES
 
 # CWSRKIT_FUZZ=100 tries a hundred times as many.
@@ -29,11 +29,63 @@ Ref people.home to=land; Network ties = [(0, 1)] nodes=people
 Param rate = 0.5 bounds=0..1; Param costs = [1, 2]; Track [past] people.x window=3; Watch [gap] people.x target=1
 """.replace("; ", "\n")
 VALUES = [
-    *"0 1 -1 2 0.5 1e308 1e999 nan 99999999999999999999 true none 3D tick strength rate costs past gap".split(),
-    *"town people land ties people.x people.kind people.home land.n ties.source land.neighbors()".split(),
-    *'"a" "" "x.csv" [] [1,2] [1,2,3] ["a","b"] [none] [[1],[2,3]] [[1,2],[3,4]] [people.x,1] (0,1)'.split(),
-    *"(town,1) {a:1} {} table() table(a=[1,2,3]) table(a=[1,2,3]).a array([1,2]) grid(2,2)".split(),
-    *"people.x>0 chance(0.5) people.remove() people.x.add(1)".split(),
+    *[
+        "0",
+        "1",
+        "-1",
+        "2",
+        "0.5",
+        "1e308",
+        "1e999",
+        "nan",
+        "99999999999999999999",
+        "true",
+        "none",
+        "3D",
+        "tick",
+        "strength",
+        "rate",
+        "costs",
+        "past",
+        "gap",
+    ],
+    *[
+        "town",
+        "people",
+        "land",
+        "ties",
+        "people.x",
+        "people.kind",
+        "people.home",
+        "land.n",
+        "ties.source",
+        "land.neighbors()",
+    ],
+    *[
+        '"a"',
+        '""',
+        '"x.csv"',
+        "[]",
+        "[1,2]",
+        "[1,2,3]",
+        '["a","b"]',
+        "[none]",
+        "[[1],[2,3]]",
+        "[[1,2],[3,4]]",
+        "[people.x,1]",
+        "(0,1)",
+    ],
+    *[
+        "(town,1)",
+        "{a:1}",
+        "{}",
+        "table()",
+        "table(a=[1,2,3])",
+        "table(a=[1,2,3]).a",
+        "array([1,2])",
+        "grid(2,2)",
+    ],
+    *["people.x>0", "chance(0.5)", "people.remove()", "people.x.add(1)"],
 ]
 OPTIONS = sorted({*words.OPTIONS.values(), "p", "of", "cost", "fill", "mask", "dims", "coordinates", "dtype"})
 FORMS = [
@@ -81,14 +133,14 @@ def expression(rng, depth):
     member = rng.choice([name for members in vocabulary._MEMBERS.values() for name in members])
     function = rng.choice([*vocabulary.FUNCTIONS, "read_table"])
     arguments = rng.choice(["", a, a, f"{a}, {b}", f"{a}, {b}, {a}", f"{a}, {rng.choice(OPTIONS)}={b}"])
-    sign = rng.choice("+ - * / // % ** < == and or xor".split())
+    sign = rng.choice(["+", "-", "*", "/", "//", "%", "**", "<", "==", "and", "or", "xor"])
     calls = [f"{function}({arguments})"] * 4 + [f"{owner}.{member}({arguments})"] * 3
     return rng.choice([*calls, f"({a}) {sign} ({b})", f"({a})[{b}]", f"-({a})", f"not {a}", f"({a})↓"])
 
 
 def statement(rng):
     form = rng.choice(FORMS)
-    option = rng.choice(["", *(f"{name}=@" for name in building.OPTIONS[form.split()[0]])])
+    option = rng.choice(["", *(f"{name}=@" for name in options.OPTIONS[form.split()[0]])])
     form = form.replace("$", option) if "$" in form else f"{form} {option}"
     return re.sub("@", lambda _: expression(rng, rng.randrange(3)), form)
 

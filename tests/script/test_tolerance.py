@@ -37,6 +37,8 @@ HABITS = {
     "blank lines and comments": lambda text: text.replace("\n", "  # so: (1\n\n   \n# 'it'\n"),
     "all indented": lambda text: re.sub("^", "  ", text, flags=re.M),
     "spaces around =": lambda text: re.sub(r"(?<=\w)=(?!=)", " = ", text),
+    "commas between options": lambda text: re.sub(r" (?=(unit|range|priority|threshold)=)", ", ", text),
+    "lines that begin with and": lambda text: re.sub(" (?=and |or |xor )", "\n    ", text),
     "continued lines": lambda text: (
         text.replace(", ", ",\n").replace(" and ", " and\n").replace(" range", " \\\nrange")
     ),
