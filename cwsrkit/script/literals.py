@@ -54,11 +54,11 @@ def span_text(limits: Range, debt: bool = False) -> str | None:
 
 
 def _lines(items: list[Any]) -> list[str]:
-    whole = json.dumps(items, ensure_ascii=False)[1:-1]
-    each = max(1, _WIDTH * len(items) // max(len(whole), 1))
-    if each >= len(items):
-        return [whole]
-    return [json.dumps(items[at : at + each], ensure_ascii=False)[1:-1] for at in range(0, len(items), each)]
+    # A line break in a string is escaped, so these are only between items.
+    whole = json.dumps(items, ensure_ascii=False, separators=("\n", ":"))[1:-1]
+    texts = whole.split("\n")
+    each = max(1, _WIDTH * len(texts) // (len(whole) + len(texts)))
+    return [", ".join(texts[at : at + each]) for at in range(0, len(texts), each)]
 
 
 def _bracketed(lines: list[str]) -> str:

@@ -26,67 +26,19 @@ Model dt=1D start=2012-01-01
 Scale town; Scale people size=3 within=town; Scale land size=grid(2, 2)
 Field people.x = 0.5 range=0..1; Field people.kind = "a" values=[a, b]; Field land.n = 1
 Ref people.home to=land; Network ties = [(0, 1)] nodes=people
-Param rate = 0.5 bounds=0..1; Param costs = [1, 2]; Track [past] people.x window=3; Watch [gap] people.x target=1
+Param rate = 0.5 bounds=0..1; Param costs = [1, 2]
+Track [past] people.x window=3; Watch [gap] people.x target=1
 """.replace("; ", "\n")
-VALUES = [
-    *[
-        "0",
-        "1",
-        "-1",
-        "2",
-        "0.5",
-        "1e308",
-        "1e999",
-        "nan",
-        "99999999999999999999",
-        "true",
-        "none",
-        "3D",
-        "tick",
-        "strength",
-        "rate",
-        "costs",
-        "past",
-        "gap",
-    ],
-    *[
-        "town",
-        "people",
-        "land",
-        "ties",
-        "people.x",
-        "people.kind",
-        "people.home",
-        "land.n",
-        "ties.source",
-        "land.neighbors()",
-    ],
-    *[
-        '"a"',
-        '""',
-        '"x.csv"',
-        "[]",
-        "[1,2]",
-        "[1,2,3]",
-        '["a","b"]',
-        "[none]",
-        "[[1],[2,3]]",
-        "[[1,2],[3,4]]",
-        "[people.x,1]",
-        "(0,1)",
-    ],
-    *[
-        "(town,1)",
-        "{a:1}",
-        "{}",
-        "table()",
-        "table(a=[1,2,3])",
-        "table(a=[1,2,3]).a",
-        "array([1,2])",
-        "grid(2,2)",
-    ],
-    *["people.x>0", "chance(0.5)", "people.remove()", "people.x.add(1)"],
-]
+VALUES = re.findall(
+    r"\S+",
+    """
+    0 1 -1 2 0.5 1e308 1e999 nan 99999999999999999999 true none 3D tick strength rate costs past gap
+    town people land ties people.x people.kind people.home land.n ties.source land.neighbors()
+    "a" "" "x.csv" [] [1,2] [1,2,3] ["a","b"] [none] [[1],[2,3]] [[1,2],[3,4]] [people.x,1] (0,1)
+    (town,1) {a:1} {} table() table(a=[1,2,3]) table(a=[1,2,3]).a array([1,2]) grid(2,2)
+    people.x>0 chance(0.5) people.remove() people.x.add(1)
+    """,
+)
 OPTIONS = sorted({*words.OPTIONS.values(), "p", "of", "cost", "fill", "mask", "dims", "coordinates", "dtype"})
 FORMS = [
     *(

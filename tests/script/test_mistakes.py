@@ -60,7 +60,7 @@ MISTAKES = {
     "Derived room.a = 1 §if room.heat > 3 else 2": "where(condition, a, b)",
     "Derived room.a = room.b\nDerived room.b = room.§a": "cycle",
     "Derived room.a = 1 §/ 0": "no value",
-    "Derived room.a = people.§neighbors().count()": "Declare it with size=grid(rows, columns), or use a Network",
+    "Derived room.a = people.§neighbors().count()": "size=grid(rows, columns), or use a Network",
     "Ref people.pal to=people\nAlways: §people.pal = none": "optional=true",
     "Derived room.a = 1\nAlways: §room.a = 2": "Declare it as a Field",
     "Field room.湿度 = 1\nDerived room.a = §湿渡": "Did you mean 'room.湿度'?",

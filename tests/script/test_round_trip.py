@@ -1,5 +1,6 @@
 import functools
 import math
+import operator
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,9 @@ def odd_numbers():
     for place, formula in enumerate([*formulas, x.isin([]) | True, ck.maximum(1e-300, 3), round(x, 2)]):
         a.derived(f"f{place}", formula)
     a.field("fused", ck.fuse(x > 0, x < 0))
-    m.always("r", x.add(-0.0), x.add(-1), x.add(-(-x)), n.add(True), priority=0.5, cancellable=False)
+    m.always(
+        "r", x.add(-0.0), x.add(-1), x.add(operator.neg(-x)), n.add(True), priority=0.5, cancellable=False
+    )
     return m
 
 

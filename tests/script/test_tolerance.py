@@ -8,7 +8,10 @@ import cwsrkit as ck
 from tests.script.scripts import EVERYTHING, EXAMPLES
 
 THERMOSTAT = (EXAMPLES / "thermostat.ws").read_text(encoding="utf-8")
-WORDS = r"^\w+|\b(?:and|or|not|xor|true|none|macro|bias|protect|uniform|mean|tick)\b|\b(?!source|target|weight)\w+(?==)"
+WORDS = (
+    r"^\w+|\b(?:and|or|not|xor|true|none|macro|bias|protect|uniform|mean|tick)\b"
+    r"|\b(?!source|target|weight)\w+(?==)"
+)
 
 
 def outside_text(change):
