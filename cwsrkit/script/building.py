@@ -152,7 +152,12 @@ class _Builder:
         declared = {key: options.pop(key) for key in OF_DERIVED if key in options}
         source = self.evaluator.value(statement.subject)
         formula = called(vocabulary.FUNCTIONS[method], method, [source], {"by": scale, **options})
-        scale.derived(name, formula, **declared)
+        try:
+            scale.derived(name, formula, **declared)
+        except ModelError as error:
+            if "does not lie within" in str(error):
+                raise ModelError(f"{error} To steer a finer field, give the Link a mode=.") from None
+            raise
 
     def _constraint(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         if "method" in options and "mode" in options:

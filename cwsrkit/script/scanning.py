@@ -33,6 +33,8 @@ _ASSIGNS = re.compile(r"[^\S\n]*=(?!=)")
 _STATEMENT = re.compile(r"[^\S\n]+[\w\[]")
 _ACTION = re.compile(r"[.\[(]|\s*[-+*/]?=")
 _ARROW = re.compile(r"[^\S\n]*(?:->|→)")
+_THOUSANDS = re.compile(r"(?<=\d),0\d")
+_REVERSED = re.compile(r"=([-+])\s")
 _JOINS = re.compile(r"(?:and|or|xor)\b|[且或&|]", re.I)
 _WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
 _LABEL = re.compile(rf"[^\S\n]*+({_QUOTED}|[^\]\n]*+)[^\S\n]*+\]")
@@ -169,6 +171,8 @@ class _Scanner:
 
     def number(self, found: re.Match[str], start: int) -> None:
         number, suffix = _number(found["number"], start), found["suffix"]
+        if _THOUSANDS.match(self.text, start - 1):
+            raise Mistake(start - 1, "a comma cannot be part of a number. Write 1000 or 1_000, and 1.05.")
         if suffix and suffix.casefold() not in words.DURATIONS:
             raise Mistake(
                 found.start("suffix"),
@@ -215,6 +219,8 @@ class _Scanner:
                 self.emit("_ACTION", start)
         elif symbol == ".." and self.text.startswith(".", self.at):
             raise Mistake(start, "0...5 could end at 5 or at .5. Write two dots: 0..5, or 0..0.5.")
+        elif self.in_block and (turned := _REVERSED.match(self.text, start)):
+            raise Mistake(start, f"this would set the field. Did you mean {turned[1]}=?")
         elif symbol in _QUOTES:
             raise Mistake(
                 start, f"this text is never closed. End it with {_QUOTES[symbol]} on the same line."
