@@ -43,7 +43,7 @@ def _both_ways(workload, declare, size):
 
 def text():
     ck.parse("Scale first")
-    for size in (100, 1000):
+    for size in (300, 3000):
         yield from _both_ways("rules", _rules, size)
     for size in (100_000, 1_000_000):
         yield from _both_ways("numbers", _numbers, size)
