@@ -55,5 +55,5 @@ def _reading(rows, folder):
 
 def tables():
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (100_000, 1_000_000):
+        for rows in (50_000, 500_000):
             yield _reading(rows, folder)

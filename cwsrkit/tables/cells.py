@@ -80,7 +80,7 @@ def worksheet_cells(path: Path, sheet: str | None) -> pd.DataFrame:
         if sheet is not None and sheet not in book.sheet_names:
             raise ModelError(f"it has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
         for name in book.sheet_names if sheet is None else [sheet]:
-            cells = book.parse(name, header=None, dtype=object, na_filter=False)
+            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
             if cells.size:
                 return cells.map(_as_text).astype(TEXT)
     raise ModelError("it is empty.")

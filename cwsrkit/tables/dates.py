@@ -10,25 +10,24 @@ import pandas as pd
 from cwsrkit.errors import ModelError
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
+_DAY = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?:(?:\d{{4}}|\d\d?)(?:-\d\d?-|/\d\d?/|\.\d\d?\.|\. \d\d?\. )(?:\d{{4}}|\d\d?)|\d{{4}}年\d\d?月\d\d?日"
     rf"|(?:\d{{4}}|\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/., ]*\d{{1,4}}"
     rf"|{_MONTH}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/, ]+\d{{2,4}})"
-    r"(?:(?:t|,? +)\d\d?:\d\d.*)?"
 )
+_CLOCK = r"(?:t|,? +)(\d\d?:\d\d.*)"
 _ORDERS = {"year-first": "{y} {m} %d", "day-first": "%d {m} {y}", "month-first": "{m} %d {y}"}
 _CLOCKS = {
-    "": "",
-    " %H:%M": r" \d+:\d+",
-    " %H:%M:%S": r" \d+:\d+:\d+",
-    " %H:%M:%S.%f": r" \d+:\d+:\d+\.\d+",
-    " %I:%M %p": r" \d+:\d+ [ap]m",
-    " %I:%M:%S %p": r" \d+:\d+:\d+ [ap]m",
+    "%H:%M": r"\d+:\d+",
+    "%H:%M:%S": r"\d+:\d+:\d+",
+    "%H:%M:%S.%f": r"\d+:\d+:\d+\.\d+",
+    "%I:%M %p": r"\d+:\d+ [ap]m",
+    "%I:%M:%S %p": r"\d+:\d+:\d+ [ap]m",
 }
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(z|utc|[-+]\d\d:?\d\d)$"
 _YEAR_FIRST = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?"
-# So many dates are evenly spaced in two readings only if the readings are the same.
+# So many days are evenly spaced in two readings only if the readings are the same.
 _ENOUGH_TO_TELL = 32
 _SAMPLE = 50
 
@@ -41,7 +40,7 @@ def check_spelling(spelling: str | None) -> None:
 
 
 def looks_like_date(cell: str) -> bool:
-    return re.fullmatch(_DATE, cell.lower()) is not None
+    return re.fullmatch(f"{_DAY}(?:{_CLOCK})?", cell.lower()) is not None
 
 
 def holds_dates(text: pd.Series) -> bool:
@@ -49,17 +48,31 @@ def holds_dates(text: pd.Series) -> bool:
     return 2 * sum(map(looks_like_date, sample)) > len(sample)
 
 
-def _plain(text: pd.Series) -> pd.Series:
-    """With spaces between the parts, and no weekday or time zone."""
-    text = text.str.lower()
-    local = text.str.replace(_ZONE, r"\1", regex=True)
-    if text[local != text].str.replace(f"^.*{_ZONE}", r"\2", regex=True).nunique() > 1:
+def _on_every_row(found: pd.Series, text: pd.Series) -> pd.Series:
+    """`found` was worked out for only the first row that has each text."""
+    return pd.Series(found.to_numpy()[pd.factorize(text)[0]], text.index)
+
+
+def _times_of_day(clocks: pd.Series) -> pd.Series:
+    """NaT where it is not one. It may be left out, as at midnight."""
+    distinct = clocks.drop_duplicates()
+    local = distinct.str.replace(_ZONE, r"\1", regex=True)
+    if distinct[local != distinct].str.replace(f"^.*{_ZONE}", r"\2", regex=True).nunique() > 1:
         raise ModelError("its times have several time zones. Save them all in one, such as UTC.")
-    text = local
+    local = local.replace("", "0:00")
+    times = pd.Series(pd.NaT, local.index, "timedelta64[us]")
+    for spelling, shape in _CLOCKS.items():
+        if (fitting := local.str.fullmatch(shape).to_numpy(bool)).any():
+            moments = pd.to_datetime(local[fitting], format=spelling, errors="coerce").dt.as_unit("us")
+            times[fitting] = moments - moments.dt.normalize()
+    return _on_every_row(times, clocks)
+
+
+def _plain(text: pd.Series) -> pd.Series:
+    """With spaces between the parts, and no weekday."""
     for pattern, replacement in (
         (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
         (r"(\d)(st|nd|rd|th)\b", r"\1"),
-        (r"(\d)t(\d)", r"\1 \2"),
         (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
         (r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", r" \1 "),
         (r"^ ?([0-9a-z]+)[-/.,年 ]+([0-9a-z]+)[-/.,月 ]+(\d+)[日,]?", r"\1 \2 \3"),
@@ -69,17 +82,13 @@ def _plain(text: pd.Series) -> pd.Series:
 
 
 def _read(plain: pd.Series, order: str) -> pd.Series:
-    """NaT where a date cannot be in this order. Times of day may be left out, as at midnight."""
+    """NaT where a date cannot be in this order."""
     first = plain.iloc[0]
     month = "%b" if re.match(r"(\d+ )?[a-z]{3} ", first) else "%m"
     year = "%Y" if re.match(r"(\w+ \w+ )?\d{4}\b", first) else "%y"
-    dates = pd.Series(pd.NaT, plain.index, "datetime64[us]")
-    for clock, shape in _CLOCKS.items():
-        fitting = plain.str.fullmatch(rf"\w+ \w+ \d+{shape}").to_numpy(bool)
-        if fitting.any():
-            spelling = _ORDERS[order].format(y=year, m=month) + clock
-            dates[fitting] = pd.to_datetime(plain[fitting], format=spelling, errors="coerce").dt.as_unit("us")
-    return dates
+    spelling = _ORDERS[order].format(y=year, m=month)
+    shaped = plain.where(plain.str.fullmatch(r"\w+ \w+ \d+"))
+    return pd.to_datetime(shaped, format=spelling, errors="coerce").dt.as_unit("us")
 
 
 def _is_even(dates: pd.Series) -> bool:
@@ -106,6 +115,26 @@ def _refuse(text: pd.Series, unread: pd.Series) -> ModelError:
     )
 
 
+def _days(days: pd.Series, text: pd.Series, spelling: str | None) -> pd.Series:
+    """In the one order that fits. `text` is what the rows have, for messages."""
+    plain = _plain(days)
+    readings = {order: _read(plain, order) for order in _orders(plain, spelling)}
+    whole = {order: dates for order, dates in readings.items() if not dates.hasnans}
+    if not whole:
+        raise _refuse(text, min((dates.isna() for dates in readings.values()), key=pd.Series.sum))
+    whole = {order: dates for order, dates in whole.items() if _is_even(dates)} or whole
+    (order, dates), *others = whole.items()
+    for other_order, other in others:
+        if (differs := dates != other).any():
+            row = differs.idxmax()
+            raise ModelError(
+                f"{text[row]!r} in row {row} could be {dates[row]:%d %B %Y} or {other[row]:%d %B %Y}, "
+                f"and no other row settles it. Write dates as 2012-01-31, or pass dates={order!r} or "
+                f"dates={other_order!r}."
+            )
+    return dates
+
+
 def parsed_dates(text: pd.Series, spelling: str | None = None) -> pd.Series:
     """`spelling` is an order, such as "day-first", or a `strftime` format."""
     is_format = "%" in (spelling or "")
@@ -117,20 +146,10 @@ def parsed_dates(text: pd.Series, spelling: str | None = None) -> pd.Series:
         if dates.hasnans:
             raise _refuse(text, dates.isna())
         return dates
-    distinct = text.drop_duplicates()
-    plain = _plain(distinct)
-    readings = {order: _read(plain, order) for order in _orders(plain, spelling)}
-    whole = {order: dates for order, dates in readings.items() if not dates.hasnans}
-    if not whole:
-        raise _refuse(distinct, min((dates.isna() for dates in readings.values()), key=pd.Series.sum))
-    whole = {order: dates for order, dates in whole.items() if _is_even(dates)} or whole
-    (order, dates), *others = whole.items()
-    for other_order, other in others:
-        if (differs := dates != other).any():
-            row = differs.idxmax()
-            raise ModelError(
-                f"{distinct[row]!r} in row {row} could be {dates[row]:%d %B %Y} or {other[row]:%d %B %Y}, "
-                f"and no other row settles it. Write dates as 2012-01-31, or pass dates={order!r} or "
-                f"dates={other_order!r}."
-            )
-    return pd.Series(dates.to_numpy()[pd.Index(distinct).get_indexer(text)], text.index)
+    # Days and times of day each repeat, so they are read apart, and once each.
+    lower = text.str.lower()
+    days = lower.str.replace(_CLOCK, "", regex=True)
+    times = _times_of_day(lower.str.replace(f"^.*?(?:{_CLOCK})?$", r"\1", regex=True))
+    if times.hasnans:
+        raise _refuse(text, times.isna())
+    return _on_every_row(_days(days.drop_duplicates(), text, spelling), days) + times

@@ -171,3 +171,19 @@ def test_another_encoding_is_named_and_then_read(tmp_path, encoding):
     with pytest.raises(ck.ModelError, match="not UTF-8.*encoding="):
         ck.read_table(path)
     assert_is_the_clean_rain(ck.read_table(path, encoding=encoding))
+
+
+def test_whole_days_of_hours_do_not_settle_the_order(tmp_path):
+    # The first of each month, which would also make twelve unbroken days of January.
+    rows = [f"{month:02}/01/2012 {hour:02}:00,1" for month in range(1, 13) for hour in range(24)]
+    with pytest.raises(ck.ModelError, match="row 26 could be 02 January 2012 or 01 February 2012"):
+        ck.read_table(saved(tmp_path, ["date,rain", *rows]))
+
+
+@pytest.mark.parametrize("clock", [" %H:%M", " %I:%M:%S %p", "T%H:%M:%S.%f+02:00"])
+def test_times_of_day_stay_with_their_days(tmp_path, clock):
+    moments = [datetime.datetime(2012, 1, 12) + datetime.timedelta(minutes=450 * n) for n in range(40)]
+    rows = ["date,rain", *(f"{moment:%d.%m.%Y{clock}},1" for moment in moments)]
+    assert list(ck.read_table(saved(tmp_path, rows)).index) == moments
+    with pytest.raises(ck.ModelError, match="row 42 has '25.01.2012 25:00'"):
+        ck.read_table(saved(tmp_path, [*rows, "25.01.2012 25:00,1"]))
