@@ -6,52 +6,22 @@ import bisect
 from collections.abc import Callable
 from typing import Any
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.model.declarations import WatchDeclaration
 from cwsrkit.model.engines import flag
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale
+from cwsrkit.program.lowering import lower
 from cwsrkit.script import planning, vocabulary, words
-from cwsrkit.script.calling import blamed, called, option_names, options_by_name, rephrased
+from cwsrkit.script.calling import blamed, called, options_by_name, rephrased
 from cwsrkit.script.evaluating import Evaluator
 from cwsrkit.script.files import path_from
+from cwsrkit.script.options import NEEDED, OF_CONSTRAINTS, OF_DERIVED, OPTIONS
 from cwsrkit.script.parsing import Node, Statement, kind_of, path_of, start_of, statements_of
 from cwsrkit.script.source import Mistake, Source
 from cwsrkit.tables.reading import is_path
-
-
-def _options_of(function: Callable[..., Any], but: str = "") -> list[str]:
-    return [name for name in option_names(function) or () if name not in but.split()]
-
-
-_OF_RULES = _options_of(Model.when, but="name condition otherwise")
-_OF_WATCHES = _options_of(Model.converge, but="name value safe")
-_OF_DERIVED = _options_of(Scale.derived, but="name formula")
-_OF_CONSTRAINTS = ["method", *_options_of(Model.constrain, but="target source")]
-OPTIONS = {
-    "Model": _options_of(Model.__init__),
-    "Scale": ["level", *_options_of(Model.macro, but="name")],
-    "Field": _options_of(Scale.field, but="name first"),
-    "Derived": _OF_DERIVED,
-    "Input": _options_of(Scale.input, but="name data"),
-    "Ref": _options_of(Scale.ref, but="name first"),
-    "Network": ["nodes", *_options_of(Scale.network, but="name edges")],
-    "Param": _options_of(Model.param, but="name value"),
-    "Let": [],
-    "When": _OF_RULES,
-    "Always": _OF_RULES,
-    "Link": ["method", "by", "where", "weights", "empty", *_OF_DERIVED],
-    "Track": ["window"],
-    "Watch": _OF_WATCHES,
-    "Converge": _OF_WATCHES,
-    "Evolve": _options_of(Model.evolve, but="param"),
-    "Invariant": [],
-    "Sleep": _options_of(Model.sleep, but="scale"),
-}
-_NEEDED = {"Ref": "to", "Network": "nodes", "Track": "window", "Sleep": "when"}
-_NEEDED |= dict.fromkeys(planning.WATCHES, "target")
 
 
 class _Builder:
@@ -63,15 +33,14 @@ class _Builder:
     def declare(self, name: str, statement: Statement) -> Any:
         keyword = statement.keyword
         is_constraint = keyword == "Link" and planning.is_constraint(statement)
-        known = _OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
+        known = OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
         nodes = options_by_name(statement.options, known, keyword)
         if keyword in planning.WATCHES and statement.value is None:
             watches = [item.name for item in self.model.snapshot().all(WatchDeclaration)]
-            raise statement.misshapen(
-                f"names no value, and no line above declares {name!r}. {suggest(name, watches).rstrip('.')}"
-            )
-        if keyword in _NEEDED and _NEEDED[keyword] not in nodes:
-            raise statement.misshapen(f"needs {_NEEDED[keyword]}=")
+            advice = words.nearest(name, watches).rstrip(".")
+            raise statement.misshapen(f"names no value, and no line above declares {name!r}. {advice}")
+        if keyword in NEEDED and NEEDED[keyword] not in nodes:
+            raise statement.misshapen(f"needs {NEEDED[keyword]}=")
         options = {}
         for key, node in nodes.items():
             if key == "unit" and not isinstance(getattr(node.children[1], "value", None), str):
@@ -95,7 +64,7 @@ class _Builder:
         is_name = kind_of(node) == "NAME" and node.value not in self.evaluator.lets
         if is_name and node.value not in self.model and node.value not in self.evaluator.waiting:
             scales = [name for name in self.model if isinstance(self.model[name], Scale)]
-            advice = suggest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
+            advice = words.nearest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
             raise Mistake(start_of(node), f"there is no scale {node.value!r}. {advice}")
         scale = self.evaluator.value(node)
         if not isinstance(scale, Scale):
@@ -125,7 +94,7 @@ class _Builder:
         # A fusion is continuous: it follows its parts.
         is_fusion = len(callee) == 1 and words.english(callee[0], words.FUNCTIONS) == "fuse"
         if is_fusion:
-            options_by_name(statement.options, _OF_DERIVED, "a fused Field")
+            options_by_name(statement.options, OF_DERIVED, "a fused Field")
         first = self._value(statement)
         if "column" in options or (is_path(first) and "values" not in options):
             first = self._data(first)
@@ -180,7 +149,7 @@ class _Builder:
 
     def _link(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         (scale, name), method = self._field_at(statement.value), options.pop("method", "mean")
-        declared = {key: options.pop(key) for key in _OF_DERIVED if key in options}
+        declared = {key: options.pop(key) for key in OF_DERIVED if key in options}
         source = self.evaluator.value(statement.subject)
         formula = called(vocabulary.FUNCTIONS[method], method, [source], {"by": scale, **options})
         scale.derived(name, formula, **declared)
@@ -225,7 +194,7 @@ class _Builder:
 def _chosen(option: str, word: Any, node: Node) -> str:
     spellings = words.CHOICES[option]
     if not isinstance(word, str) or word.casefold() not in spellings:
-        advice = words.likely(str(word)[:100], dict.fromkeys(spellings.values()), spellings)
+        advice = words.likely(str(word), dict.fromkeys(spellings.values()), spellings)
         raise Mistake(start_of(node.children[1]), f"there is no {option} {repr(word)[:100]}. {advice}")
     return spellings[word.casefold()]
 
@@ -253,6 +222,23 @@ def _arrange(model: Model, places: dict[str, int]) -> None:
         model._reader, model._snapshot = Reader(model._catalogue), None
 
 
+def _check_signals(model: Model, mentions: dict[tuple[str, str], int]) -> None:
+    """Only the whole model shows these to be wrong, and a World would not know the line."""
+    doubtful = {
+        f"cancels {name!r}" if function == "cancel" else f"happened({name!r})": at
+        for (function, name), at in mentions.items()
+        if function == "cancel" or (function == "happened" and ("emit", name) not in mentions)
+    }
+    if doubtful:
+        with blamed(min(doubtful.values())):
+            try:
+                lower(model.snapshot())
+            except ModelError as error:
+                for quoted, at in doubtful.items():
+                    if quoted in str(error):
+                        raise Mistake(at, rephrased(error)) from None
+
+
 def built(source: Source, name: str) -> Model:
     plan = planning.planned(statements_of(source.text), source)
     model = Model(name)
@@ -272,4 +258,5 @@ def built(source: Source, name: str) -> Model:
         for declared in list(model)[len(places) :]:
             places[declared] = statement.at
     _arrange(model, places)
+    _check_signals(model, builder.evaluator.mentions)
     return model

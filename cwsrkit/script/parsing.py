@@ -12,7 +12,7 @@ from lark.lexer import Lexer
 
 from cwsrkit.script import words
 from cwsrkit.script.scanning import tokens_of
-from cwsrkit.script.source import Mistake
+from cwsrkit.script.source import DEEPEST_OPERATIONS, Mistake
 
 # A token or a tree of them.
 Node = Any
@@ -38,12 +38,15 @@ EXAMPLES = {
     "Invariant": "Invariant [solvent] people.money >= 0",
     "Sleep": "Sleep people when=towns.quiet",
 }
-_MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "=="}
+# The rules of the grammar that hold operations, and are none.
+_FRAMES = {"statement", "subject", "value", "options", "option", "actions", "action", "arguments"}
+_MISSPELT = {"=<": "<=", "=>": ">=", "<>": "!=", "===": "==", "+=": "+=", "-=": "-="}
 _STRAYS = {
     **dict.fromkeys(["EQUALS", "OPTION"], "To compare, write ==."),
     "DOTS": "A span such as 0..40 goes after range= or bounds=. To test one, write 0 <= x <= 40.",
     "UPDATE": "An action goes after a rule's colon.",
-    "COMMA": "Options are separated by spaces, and a decimal has a point, as in 0.5.",
+    "COMMA": "Actions are separated by ; or a new line, and a decimal has a point, as in 0.5.",
+    "NOT": "A span is written 0..40, and a negation goes before its condition.",
 }
 
 
@@ -111,6 +114,8 @@ def _advice(tokens: list[Token], place: int, opening: Token) -> str | None:
         return f"Did you mean = {word}?" if is_unjoined else _STRAYS.get(token.type)
     if word.casefold() in ("if", "else"):
         return "To choose a value, write where(condition, a, b)."
+    if word.casefold() in ("in", "is"):
+        return "To compare, write x == a, or x.isin([a, b])."
     if word.casefold() in words.OPTIONS and after[0].type in ("NAME", "LITERAL"):
         return f"Did you mean {word}={after[0][:40]}?"
     if opening.value == "When" and earlier is opening:
@@ -137,7 +142,20 @@ def _unexpected(tokens: list[Token], place: int, expected: set[str]) -> Mistake:
     )
 
 
+def _check_depth(statement: Node) -> None:
+    pending = [(statement, 0)]
+    while pending:
+        node, depth = pending.pop()
+        depth += node.data not in _FRAMES
+        if depth > DEEPEST_OPERATIONS:
+            raise Mistake(
+                start_of(node), f"operations nest at most {DEEPEST_OPERATIONS} deep. Name a part with Let."
+            )
+        pending += [(child, depth) for child in node.children if isinstance(child, Tree)]
+
+
 def _statement(tree: Node) -> Statement:
+    _check_depth(tree)
     keyword, label, subject, value, options, *block = tree.children
     joint, given = value.children or (None, None)
     return Statement(
