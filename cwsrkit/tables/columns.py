@@ -88,7 +88,7 @@ def _values(text: pd.Series, spelling: Spelling) -> pd.Series | None:
     if 2 * (fits["."] | fits[","]).sum() <= len(text):
         return None
     row = best.idxmin()
-    as_header = f" header={row} if it is the header," if row == text.index[0] else ""
+    as_header = f" header={row} if it is the header," if row - 1 not in text.index else ""
     raise ModelError(
         f"row {row} has {text[row]!r} among numbers such as {text[best.idxmax()]!r}. Correct it, or pass"
         f"{as_header} missing=[{text[row]!r}] if it is a gap, or text=[{text.name!r}] if all are labels."
@@ -113,5 +113,5 @@ def typed(text: pd.Series, spelling: Spelling) -> tuple[pd.Series, str | None]:
     word = text[doubtful].iloc[0]
     return as_labels(text, spelling), (
         f"{word!r} is kept as a label, in {(text == word).sum():,} rows from row {text.index[doubtful][0]} "
-        f"on. Pass missing=[{word!r}] to ck.read_table if it is a gap, or missing=[] if it is a label."
+        f"on. Use read_table with missing=[{word!r}] if it is a gap, or missing=[] if it is a label."
     )

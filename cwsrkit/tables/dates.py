@@ -53,13 +53,13 @@ def _on_every_row(found: pd.Series, text: pd.Series) -> pd.Series:
     return pd.Series(found.to_numpy()[pd.factorize(text)[0]], text.index)
 
 
-def _times_of_day(clocks: pd.Series) -> pd.Series:
+def times_of_day(clocks: pd.Series) -> pd.Series:
     """NaT where it is not one. It may be left out, as at midnight."""
     distinct = clocks.drop_duplicates()
     local = distinct.str.replace(_ZONE, r"\1", regex=True)
     if distinct[local != distinct].str.replace(f"^.*{_ZONE}", r"\2", regex=True).nunique() > 1:
         raise ModelError("its times have several time zones. Save them all in one, such as UTC.")
-    local = local.replace("", "0:00")
+    local = local.replace("", "0:00").str.replace("[ \u00a0\u202f]?([ap]m)$", r" \1", regex=True)
     times = pd.Series(pd.NaT, local.index, "timedelta64[us]")
     for spelling, shape in _CLOCKS.items():
         if (fitting := local.str.fullmatch(shape).to_numpy(bool)).any():
@@ -149,7 +149,7 @@ def parsed_dates(text: pd.Series, spelling: str | None = None) -> pd.Series:
     # Days and times of day each repeat, so they are read apart, and once each.
     lower = text.str.lower()
     days = lower.str.replace(_CLOCK, "", regex=True)
-    times = _times_of_day(lower.str.replace(f"^.*?(?:{_CLOCK})?$", r"\1", regex=True))
+    times = times_of_day(lower.str.replace(f"^.*?(?:{_CLOCK})?$", r"\1", regex=True))
     if times.hasnans:
         raise _refuse(text, times.isna())
     return _on_every_row(_days(days.drop_duplicates(), text, spelling), days) + times

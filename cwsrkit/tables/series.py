@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError, suggest
+from cwsrkit.tables.positions import by_position
 from cwsrkit.tables.reading import as_table
 from cwsrkit.tables.table import Table, chosen, matching
 
@@ -22,23 +22,6 @@ def only_column(names: list[Any], column: object, name: str, source: str) -> Any
     if found is None:
         raise ModelError(f"say which column of {source} it is, with column=. {suggest(name, names)}")
     return found
-
-
-def _by_position(table: Table, has_others: bool, is_dated: bool) -> pd.Index:
-    rows = table.cells.index
-    if table.spelling is None:
-        return rows
-    if has_others and is_dated:
-        raise ModelError(
-            f"{table.source} has no column of dates or ticks to line its rows up by. Call that column 'date' "
-            "or 'tick', and write dates as 2012-01-31."
-        )
-    if (skipped := np.flatnonzero(np.diff(rows) > 1)).size:
-        raise ModelError(
-            f"row {rows[skipped[0]] + 1} of {table.source} is empty, and with no column of dates or ticks it "
-            "could be a gap or nothing. Remove it, or write NaN there."
-        )
-    return pd.RangeIndex(len(rows))
 
 
 def _as_labelled(names: Any, labels: pd.Index) -> list[Any]:
@@ -87,11 +70,13 @@ def series_from(
     if labels is not None and column is None and matching(name, names) is None:
         headed = _as_labelled(names, labels)
         if labels.isin(headed).any():
-            index = _by_position(table, False, is_dated) if times is None else times
+            index = by_position(table, [], is_dated) if times is None else times
             return table.frame(names).set_axis(headed, axis=1).set_axis(index)
     entity = None if labels is None or times is None else _entity_column(table, names, scale, labels, times)
     found = only_column([item for item in names if item != entity], column, name, source)
-    index = _by_position(table, len(names) > 1, is_dated) if times is None else times
+    index = (
+        by_position(table, [item for item in names if item != found], is_dated) if times is None else times
+    )
     values = table.column(found).set_axis(index)
     if entity is None or labels is None:
         return values

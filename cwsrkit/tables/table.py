@@ -14,10 +14,11 @@ import pandas as pd
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.tables.cells import TEXT
 from cwsrkit.tables.columns import Spelling, as_labels, typed
-from cwsrkit.tables.dates import holds_dates, parsed_dates
+from cwsrkit.tables.dates import holds_dates, parsed_dates, times_of_day
 
 _DATE_NAMES = ("date", "time", "datetime", "timestamp", "day", "datum", "fecha", "日期", "时间")
 _TICK_NAMES = ("tick", "step")
+_CLOCK_NAMES = ("time", "hour", "zeit", "uhrzeit", "hora", "时间")
 _DATE_PARTS = ("year", "month", "day")
 _SPREADSHEET_DAYS = range(10_000, 80_000)
 
@@ -133,18 +134,30 @@ class Table:
         dated = [name for name in (*by_name, *self.names[:1]) if self._holds_dates(name)]
         return (dated or by_name)[:1]
 
-    def times(self, name: object = None) -> tuple[pd.Index | None, list[Any]]:
+    def _with_clock(self, days: pd.Index, used: list[Any]) -> tuple[pd.Index, list[Any]]:
+        """Rows that share a day may be told apart by a column of times or hours."""
+        names = [name for name in self.names if folded(name) in _CLOCK_NAMES and name not in used]
+        if not names or days.dtype.kind != "M" or days.is_unique or not days.is_normalized:
+            return days, used
+        clocks = self.cells[names[0]].astype(TEXT).fillna("").str.lower()
+        times = times_of_day(clocks.str.replace(r"^(\d\d?)$", r"\1:00", regex=True))
+        if times.hasnans:
+            return days, used
+        return (days + pd.Index(times)).rename(days.name), [*used, names[0]]
+
+    def times(self) -> tuple[pd.Index | None, list[Any]]:
         """The date or tick of each row, if there is one, and the columns that say it."""
-        if name is None and self.has_index:
+        if self.has_index:
             return self.cells.index, []
-        names = self._time_columns() if name is None else [self.find(name)]
+        names = self._time_columns()
         if not names or self.cells.empty:
             return None, []
         try:
             if len(names) == 1:
-                return pd.Index(self._times(names[0]), name=names[0]), names
+                return self._with_clock(pd.Index(self._times(names[0]), name=names[0]), names)
             year, month, day = (self.cells[part].astype(TEXT) for part in names)
-            return pd.Index(parsed_dates(year + "-" + month + "-" + day, "year-first"), name="date"), names
+            days = parsed_dates(year + "-" + month + "-" + day, "year-first")
+            return self._with_clock(pd.Index(days, name="date"), names)
         except ModelError as error:
             raise ModelError(self._located(names[0], error)) from None
 

@@ -150,6 +150,53 @@ def test_an_input_that_is_unclear_is_refused(file, towns, text, column, message)
         towns.input("rain", file(text), column=column)
 
 
+def rain_of(path, **calendar):
+    sky = ck.Model(**calendar).macro("sky")
+    sky.input("rain", path)
+    return world_of(sky.model).run(2)["sky"]["rain"].values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "periods"),
+    [
+        ("year", ["2011", "2012", "2013"]),
+        ("Jahr", ["2011", "2012", "2013"]),
+        ("t", ["0", "0.5", "1"]),
+        ("Month,Year", ["12,2011", "1,2012", "2,2012"]),
+        ("year,month", ["2011,Dec", "2012,Jan", "2012,Feb"]),
+        ("when", ["2011-12", "2012-01", "2012-02"]),
+        ("when", ["Mar 2012", "Apr 2012", "May 2012"]),
+        ("when", ["2011Q4", "2012Q1", "2012Q2"]),
+    ],
+)
+def test_years_and_months_in_reverse_are_not_read_by_position(file, header, periods):
+    rows = [f"{period},{rain}\n" for period, rain in zip(periods, [5, 7, 6], strict=True)]
+    assert rain_of(file("".join([f"{header},rain\n", *rows]))) == [5, 7, 6]
+    with pytest.raises(ck.ModelError, match="table.csv goes back in .* at row [34]"):
+        rain_of(file("".join([f"{header},rain\n", *rows[::-1]])))
+
+
+def test_a_missing_year_does_not_move_the_later_ones(file):
+    with pytest.raises(ck.ModelError, match="skips ahead in 'year' at row 4"):
+        rain_of(file("year,rain\n2011,1\n2012,2\n2014,3"))
+
+
+@pytest.mark.parametrize("text", ["wind,rain\n9,5\n2,7\n4,6", "hour,rain\n12,5\n0,7\n12,6"])
+def test_other_columns_need_not_be_in_order(file, text):
+    assert rain_of(file(text)) == [5, 7, 6]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Time,mm\n14/01/2024,00:00,6\n13/01/2024,12:00,7\n13/01/2024,00:00,5",
+        "year,month,day,hour,mm\n2024,1,14,0,6\n2024,1,13,12,7\n2024,1,13,0,5",
+    ],
+)
+def test_the_time_of_day_may_have_a_column_of_its_own(file, text):
+    assert rain_of(file(text), dt="12h", start="2024-01-13") == [5, 7, 6]
+
+
 @pytest.mark.parametrize("text", ["from;to;km\nBude;Ayr;1,5", ",km,Target,Source\n0,1.5,Ayr,Bude"])
 def test_edges_come_from_a_file(file, towns, text):
     roads = towns.network("roads", file(text), directed=True)

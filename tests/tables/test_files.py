@@ -65,6 +65,7 @@ def test_gaps_among_numbers_are_nan(read):
         ("Ayr,1\nBude,2", {}, "no header"),
         ("town,x\nAyr,1,5\nBude,2,5", {}, "row 2 has '5' in a column with no name"),
         ("Rain at Ayr\nrain\n1\n2", {}, "header=2 if it is the header"),
+        ("Station,Ayr\nLat,55.5\n\ntown,n\nAyr,1\nBude,2", {}, "header=4 if it is the header"),
         ("a,a\n1,2", {}, "two columns are called 'a'"),
         ('a,b\n1,"x\n2,y', {}, "close every quote"),
         ("\n\n", {}, "empty"),

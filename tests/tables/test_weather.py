@@ -180,7 +180,7 @@ def test_whole_days_of_hours_do_not_settle_the_order(tmp_path):
         ck.read_table(saved(tmp_path, ["date,rain", *rows]))
 
 
-@pytest.mark.parametrize("clock", [" %H:%M", " %I:%M:%S %p", "T%H:%M:%S.%f+02:00"])
+@pytest.mark.parametrize("clock", [" %H:%M", " %I:%M:%S%p", " %I:%M\u202f%p", "T%H:%M:%S.%f+02:00"])
 def test_times_of_day_stay_with_their_days(tmp_path, clock):
     moments = [datetime.datetime(2012, 1, 12) + datetime.timedelta(minutes=450 * n) for n in range(40)]
     rows = ["date,rain", *(f"{moment:%d.%m.%Y{clock}},1" for moment in moments)]
