@@ -24,6 +24,7 @@ TABLE_ADVICE = {
     r"\b(dates|decimal|encoding|missing|header)=\[?('[^']*'|\d+)(\]|(?!', ))": r"--\1 \2",
     r"with column=": "as NAME=FILE:COLUMN",
     r"with sheet=": "with --sheet",
+    r"(range|unit|reference)= is for numbers.*": "it takes numbers, and that column has none. Name another.",
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 import cwsrkit as ck
 from cwsrkit.cli import check, demo, lab, resume, run, sweep, why
 from cwsrkit.cli.messages import FAILED, INTERRUPTED, PIPE_CLOSED, UsageError, tell
+from cwsrkit.cli.options import check_table_options
 from cwsrkit.errors import suggest
 
 COMMANDS = {
@@ -59,6 +61,8 @@ def parser() -> argparse.ArgumentParser:
 
 def _executed(arguments: list[str]) -> int:
     top = parser()
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
         hint = f"Try: cwsrkit run {arguments[0]}" if arguments[0].endswith(".ws") else None
         top.error(f"there is no command {arguments[0]!r}. {hint or suggest(arguments[0], COMMANDS)}")
@@ -73,6 +77,7 @@ def _executed(arguments: list[str]) -> int:
         top.print_help(sys.stderr)
         return 2
     try:
+        check_table_options(options)
         return options.execute(options) or 0
     except UsageError as error:
         options.parser.error(str(error))
@@ -85,7 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}")
+            tell_once = functools.cache(tell)
+            warnings.showwarning = lambda message, *where, **more: tell_once(f"warning: {message}")
             code = _executed(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except SystemExit as exit:

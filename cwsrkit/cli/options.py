@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from typing import Any
 
 from cwsrkit.cli.messages import UsageError
+from cwsrkit.tables.reading import is_path
 
 USUAL_TICKS = 100
 
@@ -20,7 +22,9 @@ def value(text: str) -> Any:
             return reading(text)
         except (ValueError, RecursionError):
             continue
-    return [value(part.strip()) for part in text.split(",")] if "," in text else text
+    # 10,000 is no list of 10 and 0. It stays text, which is then refused wherever a number is needed.
+    is_list = "," in text and not re.search(r"\d,0\d", text)
+    return [value(part.strip()) for part in text.split(",")] if is_list else text
 
 
 def assignment(text: str) -> tuple[str, str]:
@@ -43,7 +47,7 @@ def add_assignments(group: Any, *flags: str, metavar: str, help: str) -> None:
 
 def add_route(group: Any) -> None:
     group.add_argument(
-        "--route", default="auto", help="auto (the default), numpy, simd, threads, jax or another"
+        "--route", default="auto", help="how to compute: auto (the default), or a route's name, such as numpy"
     )
 
 
@@ -55,7 +59,7 @@ def add_model(parser: argparse.ArgumentParser, param_help: str, metavar: str = "
         group, "-i", "--input", metavar="NAME=FILE[:COLUMN]", help="read an input from this table instead"
     )
     add_route(group)
-    tables = parser.add_argument_group("what a table leaves open")
+    tables = parser.add_argument_group("what the tables on this command line leave open")
     tables.add_argument(
         "--dates", metavar="ORDER", help="day-first, month-first, or a format like %%d.%%m.%%Y"
     )
@@ -69,6 +73,18 @@ def add_model(parser: argparse.ArgumentParser, param_help: str, metavar: str = "
 def table_options(options: argparse.Namespace) -> dict[str, Any]:
     names = ("dates", "decimal", "missing", "header", "sheet", "encoding")
     return {name: given for name in names if (given := getattr(options, name)) is not None}
+
+
+def check_table_options(options: argparse.Namespace) -> None:
+    """They would otherwise seem to reach the files that a model names."""
+    if not hasattr(options, "input") or options.input or getattr(options, "scenarios", None):
+        return
+    has_table = any(is_path(part.strip()) for _, text in options.param for part in text.split(","))
+    if not has_table and (idle := list(table_options(options))):
+        raise UsageError(
+            f"--{idle[0]} is for a table that is named on the command line, as by --input. For one that a "
+            f'model names, write read_table("file.csv", {idle[0]}=...) there'
+        )
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:

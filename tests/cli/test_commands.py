@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_version_and_usage(kit):
     assert kit("--version") == (0, f"cwsrkit {ck.__version__}\n", "")
+    assert kit("help why") == kit("why --help")
     assert kit("")[:2] == (2, "")
     assert "Did you mean 'resume'" in kit("resum x").err
     assert "cwsrkit run thermostat.ws" in kit("thermostat.ws").err

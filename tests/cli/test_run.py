@@ -74,9 +74,16 @@ def test_an_input_comes_from_the_users_file(kit):
     assert column(out, "level") == ["0.0", "0.5", "0.75"]
 
 
+def test_text_does_not_replace_an_input_of_numbers(kit):
+    Path("sky.csv").write_text("date,sky\n2012-01-01,fog\n")
+    assert "it takes numbers" in kit("run drought -p farms=20 -i rain=sky.csv").err
+
+
 def test_a_warning_is_one_line_on_stderr(kit):
     Path("places.csv").write_text("name,state\na,WA\nb,NA\n")
-    Path("places.ws").write_text('Scale places level=meso size="places.csv"')
+    Path("places.ws").write_text(
+        'Scale places level=meso size="places.csv"\nScale again level=meso size="places.csv"'
+    )
     code, _, err = kit("run places.ws -t 0")
     assert code == 0
     assert (
@@ -176,6 +183,8 @@ def test_an_interrupted_run_keeps_what_it_had(kit, monkeypatch):
         ("tank.ws --explain-at 7", 1, "no step"),
         ("towns.ws --explain -e town=17", 1, "Did you mean 'towns'"),
         ("towns.ws --explain -e towns=Ayr", 1, "no entity 'Ayr'"),
+        ("tank.ws -t 1,000", 1, "'1,000'"),
+        ("tank.ws --dates day-first", 2, "read_table"),
         ("tank.ws -p share", 2, "NAME=VALUE"),
         ("tank.ws -p share=1 -p share=2", 2, "twice"),
         ("tank.ws -o out.json", 2, ".csv"),

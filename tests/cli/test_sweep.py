@@ -60,6 +60,7 @@ def test_a_store_is_taken_up_by_the_same_sweep_and_replaced_only_with_force(kit)
     ("line", "message"),
     [
         ("-p share=0..0.5", "how many values"),
+        ("-p share=10,000", "'10,000'"),
         ("-p shar=1,2", "Did you mean 'share'"),
         ("-o rain.csv", "--force"),
     ],
