@@ -1,13 +1,11 @@
 """`python -m benchmarks [group ...]` prints a Markdown table. Run nothing else meanwhile."""
 
 import argparse
-import os
-import platform
 
 import jax
 
-from benchmarks import agents, engines, everyday, gpu, routing, rules, scales, spaces
-from benchmarks.harness import Row
+from benchmarks import agents, commands, engines, everyday, gpu, routing, rules, scales, script, spaces
+from benchmarks.harness import Row, hardware
 from cwsrkit.jax_kernels.devices import first_device
 
 GROUPS = {
@@ -19,6 +17,7 @@ GROUPS = {
         *(agents.schelling, agents.flocking, agents.wolf_sheep),
         *(routing.sparse, routing.phases, routing.auto, routing.planning, gpu.gpu),
         *(everyday.cold, everyday.steps, everyday.drought, everyday.questions),
+        *(script.text, script.refusals, script.round_trip, commands.commands, commands.tables),
     )
 }
 
@@ -30,7 +29,7 @@ if unknown := set(chosen) - set(GROUPS):
 jax.config.update("jax_enable_x64", True)
 # Baselines run on the CPU, except in the group `gpu`.
 jax.config.update("jax_default_device", first_device("cpu"))
-print(f"Python {platform.python_version()}, JAX {jax.__version__}, {os.cpu_count()} cores\n")
+print(hardware(), end="\n\n")
 print(Row("Workload", "cwsrkit", "Baseline", "Result", "Target"), Row(*["---"] * 5), sep="\n")
 for name in chosen:
     for row in GROUPS[name]():

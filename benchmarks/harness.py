@@ -1,5 +1,7 @@
 """Timing, agreement checks and the report's rows."""
 
+import os
+import platform
 import time
 from typing import NamedTuple
 
@@ -17,6 +19,22 @@ class Row(NamedTuple):
 
     def __str__(self):
         return f"| {' | '.join(self)} |"
+
+
+def hardware():
+    import jax
+    import llvmlite.binding
+    import psutil
+
+    from cwsrkit.jax_kernels.devices import first_device
+
+    first_device("cpu")
+    gpus = sorted({device.device_kind for device in jax.devices() if device.platform != "cpu"})
+    return (
+        f"Python {platform.python_version()}, JAX {jax.__version__}, {platform.system()}, "
+        f"{os.cpu_count()} {llvmlite.binding.get_host_cpu_name()} cores, "
+        f"{psutil.virtual_memory().total / 1e9:.0f} GB, {', '.join(gpus) or 'no GPU'}"
+    )
 
 
 def seconds(function):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -29,6 +30,14 @@ _MOST_WORK, _LEAST_DENSE_WORK = 4_000_000, 100_000
 
 def _filled(dtype: np.dtype, rows: list[dict[str, int]]) -> Array:
     return np.array([tuple(row.get(name, 0) for name in dtype.names or ()) for row in rows], dtype)
+
+
+@functools.cache
+def _load_engine() -> None:
+    """Numba would wait for the first tick, and so hold it up. These calls have nothing to do."""
+    rows = [np.zeros(0, dtype) for dtype in (tables.STEP, tables.OUTPUT, tables.EDGE, tables.RECORD)]
+    engine.run(np.zeros(1, tables.CONTROL), *rows)
+    engine.invert(np.zeros(0, INDEX), np.zeros(2, INDEX), np.zeros(0, INDEX))
 
 
 class _Workspace:
@@ -169,6 +178,7 @@ class ActiveKernel:
         self._space: _Workspace | None = None
         self._fixed: Mapping[str, Array] = {}
         self._last: State | None = None
+        _load_engine()
 
     def _load(self, state: State) -> _Workspace:
         """Nothing is known of a state that this kernel did not make, so its first tick visits every row."""

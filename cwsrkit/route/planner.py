@@ -16,6 +16,7 @@ from cwsrkit.route.switching import TRIAL, Switching
 
 # Of a full batch, while the cost of a tick is only predicted, and of the work ahead, while it is tried.
 _CAUTIOUS_SHARE = 0.03
+_FEW_TICKS = 64
 _REVIEW_S = 1.0
 # Activity is gauged this often at most, and for at most this share of the time.
 _GAUGE_S, _GAUGE_SHARE = 0.02, 0.005
@@ -61,7 +62,7 @@ class Planner:
             or (self._awaits and (preparing is None or preparing.result.done()))
         ):
             plan = self.plan = self._replan(work)
-        is_gauged = self._gauge_in <= 0 and not self._is_entry
+        is_gauged = self._gauge_in < _GAUGE_S / 2 and not self._is_entry
         ticks = 1 if work.ticks == 1 or is_gauged else self._length(plan, work)
         self._proposals += 1
         replaces, self.replaces = self.replaces, None
@@ -71,15 +72,21 @@ class Planner:
         choice, settings = plan.choice, self._admission.settings
         if choice.is_cramped or (self._is_entry and (choice.estimate.enter_s or choice.traits.needs_audit)):
             return 1
-        seconds = min(settings.time_for_batch, self._gauge_in)
-        if seen_s := self._experience.latest_s(self._bucket):
-            affordable = seconds / (max(seen_s, choice.timing.worst_s) if settings.deadline_s else seen_s)
+        latest, is_known = self._experience.latest(self._bucket), choice.timing.source == MEASURED
+        if latest is None:
+            tick_s = (
+                choice.estimate.tick_s + choice.estimate.activity_s * (plan.activity or 1.0)
+            ) / _CAUTIOUS_SHARE
         else:
-            predicted_s = choice.estimate.tick_s + choice.estimate.activity_s * (plan.activity or 1.0)
-            affordable = _CAUTIOUS_SHARE * seconds / predicted_s
-        if choice.timing.source != MEASURED and len(plan.survey.candidates) > 1:
+            tick_s = max(latest[0], choice.timing.worst_s) if settings.deadline_s else latest[0]
+        affordable = min(settings.time_for_batch, self._gauge_in) / tick_s
+        if not is_known and len(plan.survey.candidates) > 1:
             affordable = min(affordable, work.horizon * _CAUTIOUS_SHARE + 1)
-            affordable = min(affordable, _GAUGE_S / seen_s) if seen_s and plan.reason == TRIAL else affordable
+            if latest and plan.reason == TRIAL:
+                affordable = min(affordable, _GAUGE_S / tick_s)
+            # Only a longer batch can tell the cost of a tick from that of a call.
+            if latest and latest[1] < _FEW_TICKS and not settings.deadline_s:
+                affordable = max(affordable, 3 * latest[1])
         return max(1, int(min(work.ticks, affordable)))
 
     def observe(self, proposal: Proposal, result: State, seconds: float, now: float) -> None:
@@ -97,14 +104,9 @@ class Planner:
         if proposal.is_gauged and self._read_gauge(proposal, result, now):
             return
         # A lone tick among long batches is mostly the cost of the call.
-        if (
-            proposal.is_gauged
-            and seconds < _GAUGE_S / 20
-            and proposal.plan.horizon > 1
-            and not self._is_stepping
-        ):
+        if proposal.is_gauged and not self._is_stepping:
             return
-        experience.add(self._bucket, ticks, seconds, now)
+        experience.add(self._bucket, ticks, seconds)
         if switching.dwell:
             switching.dwell -= 1
             self._review_in *= bool(switching.dwell)

@@ -13,7 +13,7 @@ MARGIN = 0.06
 _DWELL_BATCHES = 3
 _MOST_CHURN = 3
 # A trial may cost this share of the work ahead.
-_TRIAL_SHARE, _TRIAL_TICKS = 0.05, 3
+_TRIAL_SHARE, _TRIAL_TICKS = 0.05, 6
 
 CHEAPEST = "the cheapest for the work ahead"
 TRIAL = "a trial, to measure it"

@@ -26,8 +26,8 @@ def recalled(key=KEY):
 
 def measure():
     experience = costs.Experience(KEY)
-    for moment in range(3):
-        experience.add("simd", 100, 0.25, moment)
+    for _ in range(3):
+        experience.add("simd", 100, 0.25)
 
 
 def test_a_measurement_is_remembered_by_a_later_process_for_the_same_key_only(monkeypatch):

@@ -148,3 +148,21 @@ def test_what_was_being_prepared_for_older_rules_is_revoked(machine):
     is_built.set(), executor._finish_preparing()
     world.run(5000, record=[])
     assert now(world, "box.n") == 5 + 10 * 5000
+
+
+def test_a_route_whose_first_calls_are_slow_is_not_written_off(machine):
+    def warm_up(state):
+        machine.now += 0.1 * (len(fast.batches) < 5)
+        return state
+
+    fast = machine.add("fast", 1e-4, claimed_s=0.004, tamper=warm_up)
+    world = machine.world()
+    world.run(3000, record=[])
+    assert routes_taken(world) == ["fast"]
+
+
+def test_a_route_that_lost_while_the_machine_was_busy_is_tried_again(machine):
+    machine.add("fast", lambda state: 0.02 if machine.now < 1 else 0.001, claimed_s=0.001)
+    world = machine.world()
+    world.run(3000, record=[])
+    assert routes_taken(world) == ["fast", "slow", "fast"]

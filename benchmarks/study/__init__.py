@@ -1,0 +1,1 @@
+"""The routing study: `python -m benchmarks.study`."""
