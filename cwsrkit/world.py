@@ -41,6 +41,7 @@ from cwsrkit.runtime.player import Player
 from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.store.document import SavedWorld
 from cwsrkit.store.saving import load_world, save_world
+from cwsrkit.store.spilling import spare_folder
 from cwsrkit.store.streaming import RecordStream
 
 
@@ -54,6 +55,11 @@ def _overrides(lowered: Lowered, params: Mapping[Any, Any] | None, seed: int | N
         raise ModelError(f"params= takes a dict from names to values, not {repr(params)[:60]}.")
     changes = [parameter_change(lowered, *item) for item in ({} if params is None else params).items()]
     return changes if seed is None else [*changes, seed_change(seed)]
+
+
+def _spill(needed: int) -> running.OpenStream | None:
+    folder = spare_folder(needed)
+    return None if folder is None else functools.partial(RecordStream, folder)
 
 
 def _checked_model(model: Any) -> Model:
@@ -103,8 +109,9 @@ def load(
 class World(Shown):
     """A model, running. It keeps the model as it was when the World was made.
 
-    Without a `seed` it picks one, and shows it. `route` is "auto", "numpy", "simd", "threads", "jax" or
-    a `Router`; all give the same bits. `history_mb` bounds the checkpoints from which the past is replayed.
+    Without a `seed` it picks one, and shows it. `route` is "auto", "numpy", "simd", "threads", "active",
+    "jax", "gpu" or a `Router`; all give the same bits. `history_mb` bounds the checkpoints from which the
+    past is replayed.
 
     Entities are selected as in xarray's `sel`, by scale: `people=17`, `towns="Ayr"`. With a calendar,
     a date can stand for a tick and a duration for a count of ticks.
@@ -219,7 +226,9 @@ class World(Shown):
         test = until if until is None or isinstance(until, Expr) else lambda: until(self)
         stream = None if store is None else functools.partial(RecordStream, store)
         with self._running:
-            return running.run(self._timeline, ticks, record, every, test, progress, self._attrs, stream)
+            return running.run(
+                self._timeline, ticks, record, every, test, progress, self._attrs, stream, _spill
+            )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the world, with its model and its past, as a Zarr store for `ck.load` and for xarray.

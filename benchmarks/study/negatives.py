@@ -37,7 +37,10 @@ def _against_fixed(m, ticks):
     pair = [ck.World(m, 0, route=route) for route in (learner.router, best)]
     ours, theirs = race(*(functools.partial(world.run, ticks, record=[]) for world in pair), repeats=3)
     log = pair[0].router.log
-    return f"`auto` takes {ours / theirs:.2f}× the time of `{best}`, with {log['switched'].sum()} switches in {duration(3 * ours)}"
+    return (
+        f"`auto` takes {ours / theirs:.2f}× the time of `{best}`, with "
+        f"{log['switched'].sum()} switches in {duration(3 * ours)}"
+    )
 
 
 def everything_changes():
@@ -55,7 +58,10 @@ def the_task_is_tiny():
 
     calls = [ck.World(m, 0).step, ck.World(m, 0, route="simd").step, by_hand]
     ours, fixed, plain = race(*(lambda call=call: [call() for _ in range(10_000)] for call in calls)) / 10_000
-    return f"`step()` takes {duration(ours)} on `auto` and {duration(fixed)} on `simd`; plain Python takes {duration(plain)}"
+    return (
+        f"`step()` takes {duration(ours)} on `auto` and {duration(fixed)} on "
+        f"`simd`; plain Python takes {duration(plain)}"
+    )
 
 
 def reads_are_unknown():
@@ -70,7 +76,10 @@ def reads_are_unknown():
     world = ck.World(m, 0)
     world.run(20, record=[])
     candidates = world.router.candidates
-    return f"It stays on `{world.router.log['route'].iloc[-1]}`; the causal gate refuses {(candidates['gate'] == 'causal').sum()} routes"
+    return (
+        f"It stays on `{world.router.log['route'].iloc[-1]}`; the causal "
+        f"gate refuses {(candidates['gate'] == 'causal').sum()} routes"
+    )
 
 
 def rendering_competes():
@@ -80,7 +89,8 @@ def rendering_competes():
         with rendering():
             world.run(1500, record=[])
             found.append(
-                f"{policy} takes `{world.router.log['route'].iloc[-1]}`, {duration(tick_seconds(world))} a tick"
+                f"{policy} takes `{world.router.log['route'].iloc[-1]}`, "
+                f"{duration(tick_seconds(world))} a tick"
             )
     return f"Beside a busy painter, {'; '.join(found)}"
 
@@ -118,7 +128,10 @@ def a_route_approximates_the_model():
     route = ck.Router(precision="statistical", backends={"numpy": NumpyBackend(), "averaging": _Averaging()})
     world = ck.World(scales.model(1000, 10), 0, route=route)
     world.run(10, record=[])
-    return f"Even under the statistical contract, a route that averages meets the {world.router.failures['why'][0]}"
+    return (
+        f"Even under the statistical contract, a route that averages meets "
+        f"the {world.router.failures['why'][0]}"
+    )
 
 
 def a_device_computes_differently():
@@ -147,7 +160,10 @@ def the_state_is_lost():
     taken = seconds(world.digest)
     reference.run(world.tick, record=[])
     assert world.digest() == reference.digest()
-    return f"Deleted on the {world.router.log['device'][0]} at tick {world.tick:,}, the state is rebuilt in {duration(taken)}, to the bit"
+    return (
+        f"Deleted on the {world.router.log['device'][0]} at tick {world.tick:,}, "
+        f"the state is rebuilt in {duration(taken)}, to the bit"
+    )
 
 
 def negatives(table):

@@ -118,7 +118,10 @@ def _clear_timers(step: Any) -> None:
 @helper
 def _set_timer(step: Any, row: int, wake: int, tick: int) -> None:
     """Timers are never taken out: one that rings for nothing costs a visit."""
-    wheel, chunks, bucket = int32s(step.wheel), int32s(step.chunks), min(wake, tick + WHEEL - 1) % WHEEL
+    if wake >= tick + WHEEL:
+        step.due = min(step.due, wake)
+        return
+    wheel, chunks, bucket = int32s(step.wheel), int32s(step.chunks), wake % WHEEL
     chunk = np.int64(wheel[bucket])
     if not chunk or chunks[chunk * CHUNK + 1] == CHUNK - 2:
         if step.free_chunk:

@@ -38,6 +38,7 @@ def _load_engine() -> None:
     rows = [np.zeros(0, dtype) for dtype in (tables.STEP, tables.OUTPUT, tables.EDGE, tables.RECORD)]
     engine.run(np.zeros(1, tables.CONTROL), *rows)
     engine.invert(np.zeros(0, INDEX), np.zeros(2, INDEX), np.zeros(0, INDEX))
+    engine.copy_lines(np.zeros(0, INT), 0, 0)
 
 
 class _Workspace:
@@ -101,10 +102,10 @@ class _Workspace:
                 "targets": self._keep(offsets.astype(INDEX)),
                 "count": len(offsets),
             }
-        if read.index is None:
+        if read.pointer is None:
             return {"kind": tables.TO_ALL}
         size = read.source.domain.size
-        index = self._pointer(read.index).clip(0, size - 1).astype(INDEX)
+        index = self._pointer(read.pointer).clip(0, size - 1).astype(INDEX)
         starts, readers = np.zeros(size + 2, INDEX), np.empty(rows, INDEX)
         engine.invert(index, starts, readers)
         return {"kind": tables.TO_LISTS, "starts": self._keep(starts), "targets": self._keep(readers)}

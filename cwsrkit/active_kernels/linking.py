@@ -47,7 +47,7 @@ class ActiveLinker(Linker):
         for step, values in listed.items():
             roots = [*values.values(), step.wake]
             inside = postorder([node for node in roots if node.domain is LISTED], local_operands)
-            for node in (*roots, *(arg for node in inside for arg in node.args)):
+            for node in (*roots, *(arg for user in inside for arg in user.args)):
                 if node.domain is ONE and is_computed(node):
                     owner = step if step.domain is ONE and step.primitive is None else steps.pass_for(node)
                     self._scalars.setdefault(owner, {})[node] = None

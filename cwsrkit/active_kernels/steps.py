@@ -16,13 +16,13 @@ from cwsrkit.program.waking import FROM_MEMORY, NEVER, SOON, Wakes, calm_column,
 
 
 class Read(NamedTuple):
-    """A change at one row of `source` disturbs the rows at `offsets` from it, or those whose `index` names
+    """A change at one row of `source` disturbs the rows at `offsets` from it, or those whose `pointer` names
     it. With neither, it disturbs them all.
     """
 
     source: Node
     offsets: tuple[int, ...] = ()
-    index: Node | None = None
+    pointer: Node | None = None
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class Step:
 
 
 def _offsets(by: Shift) -> tuple[int, ...]:
-    """Along the domain taken as a circle. Some name a row that does not read the source, which is harmless."""
+    """Along the domain taken as a circle. Some name a row that reads nothing there, which is harmless."""
     down, right = by.shortest
     straight = down * by.columns + right
     return (straight, straight - by.columns * (1 if right > 0 else -1)) if by.wrap and right else (straight,)

@@ -35,7 +35,7 @@ CONTROL = _table(
     *("tick", "end", "row", "record_at", "every", "most_work", "dense_work", "work", "is_busy"),
 )
 
-# A timer further off than the wheel reaches rings early, and is set again.
+# Of timers further off than the wheel reaches, only the first is kept. It makes every row set its own again.
 WHEEL = 1 << 14
 # A chunk of the wheel is one cache line: the next chunk, a count, and rows.
 CHUNK = 16

@@ -92,7 +92,7 @@ def _added_in_order(shape: tuple[int, ...], arrays: list[Any]) -> list[Any]:
 
 
 def _flushed(op: str, value: Any, a: Any, b: Any) -> Any:
-    """As x86 does. It rounds before it judges a result too small, so a product is judged at twice its size."""
+    """As x86 does. It rounds before it judges a result too small, so a product is judged doubled."""
     if op in ("mul", "div"):
         return jnp.where(abs(PRIMITIVES[op].apply(jnp, a + a, b)) < 2 * SMALLEST, value * 0.0, value)
     return jnp.where(abs(value) < SMALLEST, value * 0.0, value)

@@ -46,7 +46,7 @@ def causal(traits: Traits, program: Program) -> Refused | None:
         return None
     return refusal(
         "causal",
-        "what a procedure with compiled=False reads is unknown, so it must run in sequence, on the numpy route",
+        "a procedure with compiled=False has unknown reads, so it must run in sequence, on the numpy route",
     )
 
 
@@ -62,7 +62,8 @@ def deadline(worst_tick_s: float, budget_s: float | None) -> Refused | None:
 def overrun(proposal: Proposal, result: State) -> Refused | None:
     if 0 <= result.tick - proposal.state.tick <= proposal.ticks:
         return None
-    why = f"the batch ended at tick {result.tick}, and Python was due by tick {proposal.state.tick + proposal.ticks}"
+    due = proposal.state.tick + proposal.ticks
+    why = f"the batch ended at tick {result.tick}, and Python was due by tick {due}"
     return refusal("deadline", why, Failure.COMMIT_REJECTED)
 
 

@@ -112,10 +112,12 @@ class Decision:
 
     def __str__(self) -> str:
         place, repaid = self.choice.traits.place, self.break_even_tick
+        verb = "switched to" if self.switched else "ran on"
         return (
-            f"Ticks {self.tick:,} to {self.tick + self.ticks:,} {'switched to' if self.switched else 'ran on'} "
+            f"Ticks {self.tick:,} to {self.tick + self.ticks:,} {verb} "
             f"{self.choice.route}{'' if place == 'cpu' else f' ({place})'}: {self.reason}. "
-            f"Preparing took {self.switch_cost_s:.3g} s and running {self.actual_s:.3g} s ({self.predicted_s:.3g} s predicted)."
+            f"Preparing took {self.switch_cost_s:.3g} s and running {self.actual_s:.3g} s "
+            f"({self.predicted_s:.3g} s predicted)."
             f"{'' if math.isnan(repaid) else f' The switch breaks even at tick {repaid:,.0f}.'}"
         )
 
@@ -212,7 +214,8 @@ class Log:
                 *([f"{earlier:,} earlier decisions are in router.log."] if earlier > 0 else []),
                 *map(str, decisions[-_DECISIONS_TOLD:]),
                 *failures,
-                f"The last decision looked {plan.horizon:,} ticks ahead under the {plan.policy} policy{activity}, and weighed:",
+                f"The last decision looked {plan.horizon:,} ticks ahead "
+                f"under the {plan.policy} policy{activity}, and weighed:",
                 *(f"  {candidate}" for candidate in plan.survey.candidates),
                 *(
                     f"  {route}: {'' if why.startswith('not ') else 'refused by the '}{why}"

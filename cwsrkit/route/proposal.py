@@ -43,7 +43,10 @@ class Candidate(NamedTuple):
 
     def __str__(self) -> str:
         timing = self.timing
-        return f"{self.route}: {timing.tick_s:.3g} s a tick ({timing.source}), {self.switch_s:.3g} s to switch to"
+        return (
+            f"{self.route}: {timing.tick_s:.3g} s a tick ({timing.source}), "
+            f"{self.switch_s:.3g} s to switch to"
+        )
 
 
 class Survey(NamedTuple):
@@ -88,8 +91,8 @@ class Phase(enum.StrEnum):
 class Proposal:
     """One batch under a plan. Only its `phase` ever changes.
 
-    Any change to a world, its parameters or its rules makes a new State or Program, so these two are the stamp
-    of the revisions that it was made for. It `replaces` the proposal of that number, which failed.
+    Any change to a world, its parameters or its rules makes a new State or Program, so these two stamp
+    the revisions that it was made for. It `replaces` the proposal of that number, which failed.
     """
 
     __slots__ = ("is_entry", "is_gauged", "number", "phase", "plan", "replaces", "state", "ticks")

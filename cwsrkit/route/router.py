@@ -113,6 +113,10 @@ class Router(Settings):
         self._planner.switching.forget()
         self._planner.review()
 
+    def free_bytes(self) -> float:
+        """Of the host's memory, less the reserve and what batches in flight have been promised."""
+        return self._admission.free_bytes()
+
     def _reach(self, proposal: Proposal, phase: Phase) -> None:
         proposal.phase = phase
         if self.witness is not None:

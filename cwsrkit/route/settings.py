@@ -56,7 +56,8 @@ class Settings:
         _require("reserve_mb", self.reserve_mb, 0, 1e9)
         if self.time_for_batch <= 0:
             raise RouteError(
-                f"reserve_s={self.reserve_s} leaves no time to run in. Lower it, or raise batch_s= and deadline_s=."
+                f"reserve_s={self.reserve_s} leaves no time to run in. "
+                "Lower it, or raise batch_s= and deadline_s=."
             )
         self.devices = tuple(self.devices) if isinstance(self.devices, list | tuple) else (self.devices,)
         for device in self.devices:

@@ -16,11 +16,12 @@ from cwsrkit.model.declarations import located
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.values import Value, truth
 from cwsrkit.numpy_kernels.evaluation import evaluate
+from cwsrkit.program.backend import Refused
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime import results
 from cwsrkit.runtime.culprits import culprit
 from cwsrkit.runtime.diagnosis import failure
-from cwsrkit.runtime.recorder import Probes, Segment
+from cwsrkit.runtime.recorder import Probes, Segment, recorded_bytes
 from cwsrkit.runtime.timeline import Timeline
 
 _PATIENCE_S = 2.0
@@ -138,7 +139,9 @@ def run(
     progress: bool | None,
     attrs: Mapping[str, Any],
     open_stream: OpenStream | None = None,
+    spill: Callable[[int], OpenStream | None] = lambda needed: None,
 ) -> xr.DataTree:
+    """`spill` is asked for a stream if there is none, and the records do not fit in memory."""
     lowered, start = timeline.lowered, timeline.state.tick
     if ticks is None and lowered.shortest_input is None:
         raise ModelError(
@@ -152,7 +155,13 @@ def run(
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
     probes = results.chosen_fields(lowered, record, span, open_stream is not None)
-    recorder = timeline.recorder(probes, span[:0] if open_stream else span, lowered)
+    try:
+        recorder = timeline.recorder(probes, span[:0] if open_stream else span, lowered)
+    except ModelError as error:
+        is_too_large = isinstance(error.__cause__, Refused)
+        open_stream = spill(recorded_bytes(probes(lowered).values(), span)) if is_too_large else None
+        if open_stream is None:
+            raise
     condition = _Until(until) if isinstance(until, Expr) else None
     if condition:
         condition.stop(lowered)

@@ -276,13 +276,12 @@ class Timeline:
     def recorder(self, probes: Probes, ticks: range, lowered: Lowered) -> Recorder:
         asked = probes(lowered)
         needed = recorded_bytes(asked.values(), ticks)
-        refusal = needed > _SMALL_BYTES and gates.memory(needed, self.router.memory())
-        if refusal:
+        if refusal := needed > _SMALL_BYTES and gates.memory(needed, self.router.free_bytes()):
             raise ModelError(
                 f"the records of {len(ticks):,} ticks are refused by the {refusal}. "
                 f"Ask for fewer fields or fewer ticks (record=, every=, tick=), "
                 f"or let a run write them to disk with store=."
-            )
+            ) from refusal
         return Recorder(lambda other: asked if other is lowered else probes(other), ticks, lowered)
 
     def observe(self, probes: Probes, ticks: range) -> list[Segment]:

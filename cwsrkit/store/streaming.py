@@ -103,7 +103,7 @@ class RecordStream:
         self._writer.append(tree)
         # A tree and its children refer to each other, so the piece would wait for the garbage collector.
         tree.children = {}
-        room = min(PIECE_BYTES, self._timeline.router.memory() // _COPIES)
+        room = min(PIECE_BYTES, int(self._timeline.router.free_bytes()) // _COPIES)
         rows = room // max(1, self._writer.row_bytes)
         if self._timeline.lowered.commit.populations:
             # Each birth widens every row of its piece, so the last piece is a guide only to a little more.

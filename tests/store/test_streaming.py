@@ -1,5 +1,6 @@
 import errno
 import os
+import platform
 import signal
 import tracemalloc
 
@@ -132,7 +133,7 @@ def test_records_that_the_memory_gate_refuses_stream_within_it(tmp_path):
     m.always("count", m.meso("cells", 10_000).field("n", 0).add(1))
     world = world_of(m, ck.Router("numpy", memory=lambda: free), history_mb=0)
     with pytest.raises(ck.ModelError, match="(?s)memory gate.*store="):
-        world.run(1000)
+        world.run(10**10)
     world.branch().run(1, store=tmp_path / "to load zarr")
     tracemalloc.start()
     try:
@@ -189,3 +190,15 @@ def test_a_full_disk_stops_the_run_and_keeps_the_pieces_before_it(path, monkeypa
     with pytest.raises(ck.StoreError, match="unfinished"):
         ck.open_records(path)
     assert xr.open_datatree(path, engine="zarr")["box"]["n"].values.tolist() == list(range(8))
+
+
+def test_records_that_do_not_fit_in_memory_go_to_disk_by_themselves(tmp_path, monkeypatch):
+    monkeypatch.setenv("CWSRKIT_CACHE", str(tmp_path))
+    left_behind = tmp_path / "records" / platform.node() / f"{2**22 + 1}-of a killed process"
+    left_behind.mkdir(parents=True)
+    m = ck.Model()
+    m.always("count", m.meso("cells", 10_000).field("n", 0).add(1))
+    with pytest.warns(UserWarning, match="need 8.1 MB.*until Python exits") as caught:
+        out = world_of(m, ck.Router("numpy", memory=lambda: 6_000_000)).run(100)
+    assert out["cells"]["n"].sel(cells=77).values.tolist() == list(range(101))
+    assert caught[0].filename == __file__ and not left_behind.exists()
