@@ -1,7 +1,10 @@
 """Each workload under the arms B0 to B7."""
 
 import contextlib
+import ctypes
 import functools
+import gc
+import sys
 import time
 from typing import NamedTuple
 from unittest import mock
@@ -62,9 +65,17 @@ class Trace(NamedTuple):
     digest: str
 
 
+def _free_what_earlier_runs_left():
+    """Otherwise a run would reuse it, and seem to need no memory."""
+    gc.collect()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _traced(workload, models, route):
     """Gives the world's router too, so that the next run starts with what this one learnt."""
     process, frames_s, peak = psutil.Process(), [], 0
+    _free_what_earlier_runs_left()
     before = process.memory_info().rss
     world = ck.World(models[0], 1, route=route)
     with workload.surroundings():

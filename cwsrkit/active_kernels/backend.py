@@ -41,7 +41,7 @@ class ActiveBackend:
             tick_s=2e-7 + 2e-9 * size.operations + 1e-10 * program.probe_bytes,
             memory=memory,
             # A row that changes wakes its readers too, and scattered rows miss the cache.
-            activity_s=8 * every_row_s,
+            activity_s=2.5 * every_row_s,
             enter_s=1e-4 + every_row_s + 3e-10 * memory,
         )
 

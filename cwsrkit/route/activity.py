@@ -16,6 +16,7 @@ _RUNS, _RUN_ROWS, _MOST_COLUMNS = 256, 8, 8
 # The sample cannot tell shares under this apart.
 _LEAST = 1 / (_RUNS * _RUN_ROWS)
 _STEP = 4
+_LONGEST_BURST, _SHORT_READINGS = 2, 3
 
 
 @functools.lru_cache(8)
@@ -41,22 +42,41 @@ def changed_share(program: Program, before: State, after: State) -> float:
 
 
 class Gauge:
-    """`share` moves in steps, so that sampling noise does not unsettle a plan."""
+    """`share` moves in steps, so that sampling noise does not unsettle a plan.
+
+    A rise must last a few ticks, so that a burst passes unheeded. A fall must be seen again and again, the
+    more often the more falls have been short.
+    """
 
     def __init__(self) -> None:
         self.share: float | None = None
-        self._readings = self._sparse = 0
+        self._readings = self._sparse = self._fell_at = 0
+        self._high, self._lows, self._lows_needed = list[float](), 0, 1
 
     @property
     def sparse_share(self) -> float:
         """Of the readings so far."""
         return self._sparse / max(self._readings, 1)
 
+    @property
+    def wants_next_tick(self) -> bool:
+        return bool(self._high)
+
     def read(self, share: float) -> bool:
         """Whether the activity has moved."""
-        self._readings, self._sparse = self._readings + 1, self._sparse + (share < SPARSE)
-        level = math.log(max(share, _LEAST), _STEP)
-        if self.share is not None and abs(level - math.log(self.share, _STEP)) <= 1:
+        share, known = max(share, _LEAST), self.share or _LEAST
+        if share > known * _STEP and len(self._high) < _LONGEST_BURST:
+            self._high.append(share)
             return False
-        self.share = float(_STEP ** math.floor(level + 0.5))
+        share, self._high = min([share, *self._high]), []
+        self._readings, self._sparse = self._readings + 1, self._sparse + (share < SPARSE)
+        self._lows = self._lows + 1 if share < known / _STEP else 0
+        if self._lows == self._lows_needed:
+            self._fell_at = self._readings
+        elif share > known * _STEP and self._fell_at:
+            is_short = self._readings - self._fell_at <= _SHORT_READINGS
+            self._lows_needed = self._lows_needed * 3 if is_short else 1
+        elif self.share is not None and share <= known * _STEP:
+            return False
+        self.share, self._lows = float(_STEP ** round(math.log(share, _STEP))), 0
         return True

@@ -51,7 +51,7 @@ class Experience:
     """
 
     def __init__(self, key: Hashable | None = None) -> None:
-        self.ticks = 0
+        self.ticks = self.worlds = 0
         self.entry_s: dict[str, float] = {}
         self._key, self._remembered = key, dict[str, float]()
         self._samples: dict[str, _Samples] = {}

@@ -93,6 +93,7 @@ class Planner:
         choice, experience, switching = proposal.plan.choice, self._experience, self.switching
         ticks = result.tick - proposal.state.tick
         experience.ticks += ticks
+        experience.worlds += not self._ticks
         self._ticks += ticks
         self._review_in -= seconds
         self._gauge_in -= seconds
@@ -118,6 +119,7 @@ class Planner:
     def _read_gauge(self, proposal: Proposal, result: State, began: float) -> bool:
         has_moved = self.gauge.read(changed_share(proposal.plan.program, proposal.state, result))
         self._gauge_in = max(_GAUGE_S, (self._admission.settings.clock() - began) / _GAUGE_SHARE)
+        self._gauge_in *= not self.gauge.wants_next_tick
         if has_moved:
             self.switching.forget()
             self.review()
@@ -160,10 +162,10 @@ class Planner:
         # With little known to be due, expect as much again as has been run. A switch then comes when the
         # time lost by staying has reached its cost.
         horizon, activity = max(work.horizon, experience.ticks), self.gauge.share
-        worlds = horizon / max(work.horizon, min(self._ticks, horizon))
-        survey = self._admission.survey(
-            work, Outlook(horizon, worlds, switching.current, experience, activity)
-        )
+        # This world is expected to last as long as others of its size did.
+        own = min(horizon, max(work.horizon, self._ticks, experience.ticks // max(experience.worlds, 1)))
+        outlook = Outlook(horizon, horizon / own, switching.current, experience, activity)
+        survey = self._admission.survey(work, outlook)
         if not survey.candidates:
             self.plan = None
             raise NoRoute(survey)
@@ -179,7 +181,7 @@ class Planner:
         switching.move_to(choice.route, reason)
         self._is_entry = self._entered != (choice.route, program)
         self._bucket = bucket_of(choice.route, choice.traits, activity)
-        self._review_in, self._review_at = _REVIEW_S, experience.ticks + max(horizon // 2, 8)
+        self._review_in, self._review_at = _REVIEW_S, experience.ticks + max(own // 2, 8)
         self._plan_gauging(choice, survey, horizon)
         # Without switching, the first choice that knows the activity stands.
         self._is_settled |= not self._awaits and (activity is not None or self._gauge_in == math.inf)

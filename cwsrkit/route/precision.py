@@ -52,7 +52,7 @@ def decided_by_inexact(program: Program) -> str | None:
 def disagreement(
     program: Program, contract: str, ours: Mapping[str, Array], reference: Mapping[str, Array]
 ) -> str | None:
-    """The first column of a tick's result that breaks the contract. Its stage's form says what is observed."""
+    """The first column of a tick's result that breaks the contract. Its form says what is observed."""
     for stage, forms, _ in profile_of(program).readings:
         is_exact = contract == BITWISE or not forms or forms[0].observation == "D"
         for name in stage.writes:

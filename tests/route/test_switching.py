@@ -93,11 +93,11 @@ def test_safety_overrides_the_dwell(machine):
     assert (routes_taken(world), len(fast.batches)) == (["slow", "fast", "slow"], 2)
 
 
-def tides():
-    """Every node changes from tick 1,000 to tick 2,000, and one in 500 at other times."""
+def tides(storm):
+    """Every node changes in a storm, and one in 500 at other times."""
     m = ck.Model()
     nodes = m.micro("nodes", 500)
-    m.when("move", (nodes.id == 0) | ((ck.tick >= 1000) & (ck.tick < 2000)), nodes.field("n", 0).add(1))
+    m.when("move", (nodes.id == 0) | storm, nodes.field("n", 0).add(1))
     return m
 
 
@@ -113,7 +113,9 @@ def test_the_route_follows_the_activity(machine, switching, routes):
         more={"activity_s": 0.01},
         traits=Traits(EVENTS),
     )
-    world = machine.world(model=tides(), switching=switching, batch_s=0.01)
+    world = machine.world(
+        model=tides((ck.tick >= 1000) & (ck.tick < 2000)), switching=switching, batch_s=0.01
+    )
     world.run(3000, record=[])
     log = world.router.log
     assert log["route"][log["ticks"] > 100].tolist() == routes
@@ -166,3 +168,24 @@ def test_a_route_that_lost_while_the_machine_was_busy_is_tried_again(machine):
     world = machine.world()
     world.run(3000, record=[])
     assert routes_taken(world) == ["fast", "slow", "fast"]
+
+
+@pytest.mark.parametrize(
+    ("period", "busy", "most_switches", "last"), [(60, 2, 1, "events"), (20, 10, 6, "dense")]
+)
+def test_activity_that_comes_and_goes_does_not_make_the_route_flap(
+    machine, period, busy, most_switches, last
+):
+    machine.add("dense", 0.002, traits=Traits(PARALLEL))
+    events = machine.add("events", 1e-4, traits=Traits(EVENTS), more={"activity_s": 0.01, "enter_s": 0.01})
+
+    def charge(state):
+        ticks = range(state.tick - events.batches[-1], state.tick)
+        machine.now += 0.01 * sum(tick % period < busy for tick in ticks)
+        return state
+
+    events.tamper = charge
+    world = machine.world(model=tides(ck.tick % period < busy))
+    for _ in range(60):
+        world.run(60, record=[])
+    assert routes_taken(world)[-1] == last and world.router.log["switched"].sum() <= most_switches
