@@ -16,7 +16,7 @@ from cwsrkit.experiment.space import Space
 from cwsrkit.expr.types import Array
 
 # Where a bound is open, a search reaches this many times the parameter's size, and further if the best is there.
-_REACH, _WIDENINGS, _EDGE = 10.0, 6, 0.02
+_REACH, _RESTARTS, _EDGE = 10.0, 12, 0.02
 _SCANNED, _STARTS = 16, 3
 _MEMBERS, _FEWEST_MEMBERS = 8, 20
 
@@ -38,6 +38,13 @@ class Box(NamedTuple):
     @property
     def width(self) -> Array:
         return self.high - self.low
+
+    def presses(self, space: Space, point: Any) -> Array:
+        """In which parameters a point lies at an edge that is not a bound."""
+        margin = _EDGE * self.width
+        return (np.isinf(space.vector("low")) & (point < self.low + margin)) | (
+            np.isinf(space.vector("high")) & (point > self.high - margin)
+        )
 
     def sample(self, count: int) -> Array:
         return self.low + self.width * qmc.Halton(len(self.low), seed=1).random(count)
@@ -67,7 +74,8 @@ def descend(objective: Objective, gradients: Callable[[Array], Array], budget: i
     fits, faults = [], []
     for done, place in enumerate(starts):
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Setting `gtol` below")
                 fits.append(
                     optimize.least_squares(
                         lambda point: objective.residuals(mean_at(*point)),
@@ -75,11 +83,11 @@ def descend(objective: Objective, gradients: Callable[[Array], Array], budget: i
                         jacobian,
                         (space.vector("low"), space.vector("high")),
                         x_scale=np.minimum(box.width, np.where(start == 0, np.inf, _REACH * np.abs(start))),
-                        # Its test of the gradient is in the data's units, and a zero must not pass it.
-                        gtol=None,
+                        # Its test of the gradient is in the data's units. It only has to stop at a zero.
+                        gtol=np.finfo(float).tiny,
                         ftol=1e-12,
                         xtol=1e-10,
-                        max_nfev=max(1, (budget - len(objective.losses)) // (len(starts) - done)),
+                        max_nfev=max(1, (budget - len(objective.losses)) // (len(starts) - done + 1)),
                     )
                 )
         except (Flat, ValueError) as fault:
@@ -96,9 +104,14 @@ def _spelt(space: Space, point: Array) -> str:
     return ", ".join(f"{title}={value:.4g}" for title, value in zip(space.titles, point, strict=True))
 
 
+def _members(space: Space) -> int:
+    return max(_FEWEST_MEMBERS, _MEMBERS * len(space))
+
+
 def _evolve(objective: Objective, box: Box, start: Array, budget: int, is_noisy: bool) -> bool:
+    """Gives whether it settled. It leaves off early if it should start again, in a wider box or from a find."""
     is_whole = objective.space.vector("is_whole")
-    members = max(_FEWEST_MEMBERS, _MEMBERS * len(start))
+    members = _members(objective.space)
     closeness, likeness = (2e-3, 2e-2) if is_noisy else (1e-6, 1e-6)
     has_settled = False
 
@@ -109,9 +122,13 @@ def _evolve(objective: Objective, box: Box, start: Array, budget: int, is_noisy:
         # Equal losses prove nothing while they are all that was seen: the whole population may be on a plateau.
         has_fallen = max(objective.losses) > losses.min()
         has_settled = bool(is_tight or (has_fallen and np.ptp(losses) <= likeness * losses.min()))
-        if not has_fallen:
-            objective(box.low + box.width * rng.random((members, len(start))))
-        return has_settled or len(objective.losses) + members > budget
+        if not has_fallen and objective(box.low + box.width * rng.random(points.shape)).min() < losses.min():
+            has_settled = False
+            return True
+        is_cramped = (
+            box.presses(objective.space, [np.median(points, axis=0), points[losses.argmin()]]).all(0).any()
+        )
+        return has_settled or is_cramped or len(objective.losses) + members > budget
 
     def losses_at(points: Array) -> Array:
         return objective(np.clip(points.T, box.low, box.high))
@@ -143,14 +160,14 @@ def search(objective: Objective, budget: int, is_noisy: bool) -> bool:
     space = objective.space
     centre = objective.best[0] if np.isfinite(objective.losses).any() else space.vector("start")
     box = Box.around(space, space.vector("start"))
-    for _ in range(_WIDENINGS):
+    for _ in range(_RESTARTS):
         has_settled = _evolve(objective, box, np.clip(centre, *box), budget, is_noisy)
-        centre, margin = objective.best[0], _EDGE * box.width
-        is_cramped = (np.isinf(space.vector("low")) & (centre < box.low + margin)) | (
-            np.isinf(space.vector("high")) & (centre > box.high - margin)
-        )
-        if not is_cramped.any() or len(objective.losses) >= budget:
-            return has_settled and not is_cramped.any()
+        centre = objective.best[0]
+        is_cramped = box.presses(space, centre)
+        if has_settled and not is_cramped.any():
+            return True
+        if len(objective.losses) + _members(space) > budget:
+            break
         wider = Box.around(space, centre)
         box = Box(*(np.where(is_cramped, new, old) for new, old in zip(wider, box, strict=True)))
     return False
