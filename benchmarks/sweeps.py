@@ -1,4 +1,4 @@
-"""`ck.sweep` against a loop of worlds and Mesa's `batch_run`, its memory, and how often a fit's interval is right."""
+"""`ck.sweep` against a loop of worlds and Mesa's `batch_run`, its memory, and the intervals of fits."""
 
 import subprocess
 import sys

@@ -27,7 +27,7 @@ class Block:
         self.errors: dict[int, Exception] = {}
         self._apart: dict[int, Sequence[Segment]] = {}
 
-    def finish(self, runs: Any, tick: int) -> None:
+    def finish(self, runs: Any, tick: Any) -> None:
         """Say at which tick some runs ended."""
         self.ends[runs], self.rows[runs] = tick, tick // self.setup.task.span.step + 1
 

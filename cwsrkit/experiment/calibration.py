@@ -144,8 +144,8 @@ def calibrate(
 ) -> Fit:
     """Find the `params` at which the model comes closest to what was `observed`, and how sure that is.
 
-    `observed` maps a field, an expression or a rule to its data: a Series, list, DataFrame, DataArray or file,
-    by date or tick, with any gaps. A rule stands for its firings, each count over `period` ticks.
+    `observed` maps a field, an expression or a rule to its data: a Series, list, DataFrame, DataArray or
+    file, by date or tick, with any gaps. A rule stands for its firings, each count over `period` ticks.
     `params` is a list of names, or a dict from names to (low, high), and `fixed` sets others.
 
     `loss` is "squares", "absolute", "poisson" or a function of (simulated, observed), for all series or by

@@ -84,8 +84,8 @@ def in_memory(sheets: list[Sheet], grid: Grid, attrs: Mapping[str, Any]) -> Ense
     held = sum(column.values.nbytes for sheet in sheets for column in sheet.fields.values())
     if refusal := memory_refusal(8 * cells * math.prod(shape) - 8 * held):
         raise ModelError(
-            f"the runs are done, but with every entity of every run the results are refused by the {refusal}. "
-            f"Record totals instead, or pass summary= or store=."
+            f"the runs are done, but with every entity of every run the results are refused by the "
+            f"{refusal}. Record totals instead, or pass summary= or store=."
         )
     grid = grid_names(grid, outlines)
     datasets = {

@@ -112,7 +112,7 @@ class Maker:
             return None
 
     def piece(self, runs: range, seconds: float) -> Piece:
-        """The first of `runs`, and as many more of the same model as fit in a block and in about `seconds`."""
+        """The first of `runs`, and as many more of the same model as fit in a block and about `seconds`."""
         job, began, together = self._job, time.perf_counter(), self._job.design.runs_of_a_model
         runs = runs[: together - runs.start % together]
         try:

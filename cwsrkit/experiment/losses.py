@@ -14,7 +14,7 @@ from cwsrkit.experiment.measures import title_of
 from cwsrkit.experiment.observations import Series
 from cwsrkit.expr.types import Array
 
-# A count that the model rules out is very unlikely, and not impossible, so that a search can find its way out.
+# A count that the model rules out is very unlikely, and not impossible, so that a search can get away.
 _LEAST_MEAN = 1e-6
 
 

@@ -41,7 +41,7 @@ def measure(lowered: Lowered, what: Any) -> Measure:
     scale = value.scale or WHOLE
     if value.kind.values or value.kind.target:
         raise ModelError(
-            f"`{what}` holds {value.kind.plural}, and a number is needed. Count them, with ck.count(... == ...)."
+            f"`{what}` holds {value.kind.plural}, and a number is needed. Count them, with ck.count."
         )
     if scale.is_dynamic:
         raise ModelError(f"`{what}` is of {scale.name}, who come and go. Take ck.mean or ck.sum of it.")

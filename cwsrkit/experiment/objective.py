@@ -138,7 +138,7 @@ class Objective:
                 self.first_error or "what is observed has no value, or no finite loss, at some observed tick."
             )
             raise TickError(
-                f"none of the {len(self.losses):,} settings that were tried gave a loss. Narrow the bounds in "
+                f"none of the {len(self.losses):,} settings tried gave a loss. Narrow the bounds in "
                 f"params=. The first fault was:\n{cause}"
             ) from self.first_error
         return self.points[place], self.losses[place]

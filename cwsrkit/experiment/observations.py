@@ -119,8 +119,8 @@ def _period(ticks: Array, given: Any, clock: Clock) -> int:
         return clock.ticks(given, "period=", 1)
     if len(ticks) > 1 and (apart := int(np.diff(np.sort(ticks)).min())) > 1:
         raise ModelError(
-            f"its rows are {apart} or more ticks apart. Pass period={apart} if each counts the firings from its "
-            f"own tick to the next row, or period=1 if it counts those of one tick."
+            f"its rows are {apart} or more ticks apart. Pass period={apart} if each counts the firings from "
+            f"its own tick to the next row, or period=1 if it counts those of one tick."
         )
     return 1
 
@@ -153,7 +153,8 @@ def series_of(lowered: Lowered, observed: Any, period: Any) -> list[Series]:
         observed = _by_column(lowered, observed)
     if not isinstance(observed, Mapping) or not observed:
         raise ModelError(
-            f"give the observations by what they measure, as {{'town.sick': series}}, not {repr(observed)[:60]}."
+            f"give the observations by what they measure, as {{'town.sick': series}}, "
+            f"not {repr(observed)[:60]}."
         )
     found = []
     for what, data in observed.items():

@@ -1,4 +1,4 @@
-"""The two ways to lower a loss, both SciPy's: least squares on exact gradients, and differential evolution."""
+"""SciPy's two ways to lower a loss: least squares on exact gradients, and differential evolution."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from cwsrkit.experiment.objective import Objective
 from cwsrkit.experiment.space import Space
 from cwsrkit.expr.types import Array
 
-# Where a bound is open, a search reaches this many times the parameter's size, and further if the best is there.
+# Where a bound is open, a search reaches this many times the parameter's size, and further if need be.
 _REACH, _RESTARTS, _EDGE = 10.0, 12, 0.02
 _SCANNED, _STARTS = 16, 3
 _MEMBERS, _FEWEST_MEMBERS = 8, 20
@@ -55,7 +55,7 @@ class Flat(Exception):
 
 
 def descend(objective: Objective, gradients: Callable[[Array], Array], budget: int) -> bool:
-    """From the best few of the declared values and a scan of the box. Gives whether the best descent settled."""
+    """From the best few of the declared values and a scan of the box. Gives whether the best one settled."""
     space = objective.space
     start, box = space.vector("start"), Box.around(space, space.vector("start"))
     points = np.vstack([start, box.sample(min(_SCANNED * len(space), budget // 4))])
@@ -109,7 +109,7 @@ def _members(space: Space) -> int:
 
 
 def _evolve(objective: Objective, box: Box, start: Array, budget: int, is_noisy: bool) -> bool:
-    """Gives whether it settled. It leaves off early if it should start again, in a wider box or from a find."""
+    """Gives whether it settled. It leaves off early to start again, in a wider box or from a find."""
     is_whole = objective.space.vector("is_whole")
     members = _members(objective.space)
     closeness, likeness = (2e-3, 2e-2) if is_noisy else (1e-6, 1e-6)
@@ -119,7 +119,7 @@ def _evolve(objective: Objective, box: Box, start: Array, budget: int, is_noisy:
         nonlocal has_settled
         points, losses = intermediate_result.population, intermediate_result.population_energies
         is_tight = (np.ptp(points, axis=0) <= closeness * box.width).all()
-        # Equal losses prove nothing while they are all that was seen: the whole population may be on a plateau.
+        # Equal losses prove nothing while they are all that was seen: the population may be on a plateau.
         has_fallen = max(objective.losses) > losses.min()
         has_settled = bool(is_tight or (has_fallen and np.ptp(losses) <= likeness * losses.min()))
         if not has_fallen and objective(box.low + box.width * rng.random(points.shape)).min() < losses.min():

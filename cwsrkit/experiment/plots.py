@@ -46,7 +46,8 @@ def _banded(data: xr.DataArray, across: str, title: str, bands: Sequence[float])
     if (count := math.prod(data.sizes[dim] for dim in others)) > _MOST_COLOURS:
         dim = max(others, key=lambda dim: data.sizes[dim])
         raise ModelError(
-            f"{title} would be {count:,} lines. Choose some, as plot({title!r}, {dim}={data[dim].values[:2].tolist()})."
+            f"{title} would be {count:,} lines. Choose some, as "
+            f"plot({title!r}, {dim}={data[dim].values[:2].tolist()})."
         )
     shown = "time" if across == "tick" and "time" in data.coords else across
     x, layers = data[shown].values, []

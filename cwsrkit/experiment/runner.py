@@ -11,6 +11,7 @@ from typing import Any
 from cwsrkit.experiment.block import Block
 from cwsrkit.experiment.task import Columns, Setup, Task
 from cwsrkit.experiment.ways import Cost, Way, ways_for
+from cwsrkit.program.backend import Refused
 from cwsrkit.program.lowering import Lowered, kept_with_lowering
 from cwsrkit.runtime.backends import router_for
 
@@ -41,19 +42,19 @@ def _samples(lowered: Lowered, *conditions: Hashable) -> _Samples:
 
 
 class Runner:
-    """`runs` is how many are expected in all, against which a compilation is weighed, and `at_once` in a call."""
+    """A compilation is weighed against the `runs` that are expected in all, `at_once` in a call."""
 
     def __init__(
         self, task: Task, route: Any, runs: int, workers: int | None = None, at_once: int | None = None
     ) -> None:
-        self.task, self._route, self._router = task, route, router_for(route)
+        self.task, self._router = task, router_for(route)
         self._runs, self._made, self._workers = runs, 0, workers
         self._at_once = at_once or runs
         self.counts: Counter[str] = Counter()
         self._adopt(task.now)
 
     def _adopt(self, setup: Setup) -> None:
-        ways = ways_for(setup, self._route, self._router, self._at_once, self._workers)
+        ways = ways_for(setup, self._router, self._at_once, self._workers)
         self._setup, self._careful, self._ready = setup, ways[-1], set[str]()
         self._ways = [way for way in ways if not way.refusal()]
         self._way = self._ways[0]
@@ -118,5 +119,12 @@ class Runner:
         block, clock = Block(self._setup, most), self._router.clock
         deadline = clock() + seconds
         while not block.done or (block.done < most and clock() < deadline and self.task.now is self._setup):
-            self._batch(block, columns, most)
+            try:
+                self._batch(block, columns, most)
+            except Refused:
+                # A device was missing, full or lost. The router has its own remedies for a single run.
+                if self._way is self._careful:
+                    raise
+                self._ways.remove(self._way)
+                self._way = self._ways[0]
         return block

@@ -37,7 +37,7 @@ _USUAL_SEEDS, _LEVELS = 8, 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Shown):
-    """`indices` has a row for each parameter, the most influential first, under each output if there are several.
+    """`indices` has a row for each parameter, the most influential first, under each of several outputs.
 
     `interactions` has Sobol's second-order indices if they were asked for. `samples` are the points that
     were run, and `runs` is their sweep.
@@ -65,7 +65,7 @@ class Sensitivity(Shown):
 
 
 def _argument_entry(factory: Callable[..., Model], name: str, given: Any) -> Entry:
-    """It is whole if the function says `int`, or else if its default is whole, or else if both its ends are."""
+    """It is whole if it is annotated `int`, or has no `float` among its annotation, default and ends."""
     with located(f"the argument {name!r}"):
         low, high = limits_of(given)
     argument = inspect.signature(factory).parameters.get(
@@ -219,9 +219,9 @@ def sensitivity(
 ) -> Sensitivity:
     """Rank `params` by how much an `output` of the model depends on them, each varied evenly over its bounds.
 
-    `output` is a sweep's `summary`: a field at the last tick, a pair such as `("town.sick", "max")`, a dict of
-    those, or a function of the run. `params` is a list of names or a dict from names to (low, high), and by
-    default is every parameter with bounds. `fixed` sets others.
+    `output` is a sweep's `summary`: a field at the last tick, a pair such as `("town.sick", "max")`, a dict
+    of those, or a function of the run. `params` is a list of names or a dict from names to (low, high), and
+    by default is every parameter with bounds. `fixed` sets others.
 
     "sobol" shares the output's variance out, from `samples * (len(params) + 2)` points. "morris" only ranks,
     from `samples * (len(params) + 1)`. With chance in the model, each point is the mean of `seeds` runs (8 by

@@ -164,7 +164,7 @@ def lay_out(
 
 
 def gathered(sheets: list[Sheet], outlines: Mapping[str, Outline], grid: tuple[int, ...]) -> dict[str, Sheet]:
-    """One sheet for each node, with the grid in place of the run. It empties the list, to free it as it goes."""
+    """One sheet for each node, with the grid in place of the run. It frees the list as it goes."""
     whole: dict[str, dict[str, Column]] = {node: {} for node in outlines}
     for node, outline in outlines.items():
         for item in outline.fields.values():

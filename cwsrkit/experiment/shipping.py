@@ -49,7 +49,7 @@ def packed(job: Job) -> bytes:
         _Pickler(file).dump(job)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise ModelError(
-            f"the sweep cannot be sent to the cluster: {error}. Keep open files, locks, devices and Worlds out "
-            f"of what its functions name, and out of route=."
+            f"the sweep cannot be sent to the cluster: {error}. Keep open files, locks, devices and Worlds "
+            f"out of what its functions name, and out of route=."
         ) from error
     return file.getvalue()

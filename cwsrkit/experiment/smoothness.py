@@ -138,7 +138,10 @@ def roughness(lowered: Lowered, path: Path, names: Sequence[str]) -> str | None:
         jumps = {_kind_of_jump(node): node for node in reversed(reached_from(path, [name])[1][:200])}
         for kind in (PROCEDURE, DRAW, STAGE, INTEGER, THRESHOLD):
             if kind in jumps:
-                return f"{name} passes through {kind}{_place_of(lowered, jumps[kind])}"
+                place = _place_of(lowered, jumps[kind])
+                return f"{name} passes through {kind}{place}".replace(
+                    f"{PROCEDURE} in procedure", "procedure"
+                )
     if lowered.evolutions:
         return "evolution changes the parameters by steps during a run"
     if lowered.needs:

@@ -79,7 +79,8 @@ def returned(given: Any) -> dict[str, Any]:
         values = np.array(value)
         if values.dtype.kind not in "biufU":
             raise ModelError(
-                f"the summary gave {repr(value)[:60]}. It must give a number, text, an array, or a dict of those."
+                f"the summary gave {repr(value)[:60]}. "
+                "It must give a number, text, an array, or a dict of those."
             )
         if isinstance(value, xr.DataArray) and value.ndim:
             found[str(name)] = value.reset_coords(drop=True).copy()

@@ -81,7 +81,7 @@ class Setup:
         self._usual_for: Collection[str] = ()
 
     def varies_at_first(self, columns: Columns) -> bool:
-        """Whether runs that differ in these columns can differ in their first state, or in its being valid."""
+        """Whether runs that differ in these columns can differ in their first state, or in its validity."""
         lowered = self.lowered
         return bool(
             lowered.invariants or lowered.reader.needs or not lowered.read_at_first.isdisjoint(columns)

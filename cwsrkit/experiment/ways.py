@@ -5,10 +5,11 @@ Only `OneAtATime` can grow a population, evolve, or say why a tick failed. The o
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,27 +17,33 @@ from cwsrkit.errors import ModelError, TickError
 from cwsrkit.experiment.block import Block
 from cwsrkit.experiment.task import Columns, Setup
 from cwsrkit.expr.graph import FALSE
-from cwsrkit.expr.substitution import columns_read
-from cwsrkit.native_kernels.backend import cores
-from cwsrkit.program.backend import STAGE_ROW_S, Backend, Kernel
-from cwsrkit.program.program import Program, Records, State
+from cwsrkit.expr.types import Array
+from cwsrkit.jax_kernels.backend import JaxBackend
+from cwsrkit.native_kernels.backend import NativeBackend, cores
+from cwsrkit.program.backend import STAGE_ROW_S, Backend
+from cwsrkit.program.program import State
 from cwsrkit.route import gates
 from cwsrkit.runtime import running
-from cwsrkit.runtime.backends import router_for
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.evolution import Evolution
 from cwsrkit.runtime.moment import first_nodes
-from cwsrkit.runtime.repeated import Repeated
 from cwsrkit.runtime.results import memory_refusal
 from cwsrkit.runtime.timeline import Timeline
 
+if TYPE_CHECKING:
+    from cwsrkit.experiment.native_batch import NativeBatch
+
 ONE_AT_A_TIME = "one at a time"
-# How long a kernel may keep an interrupt waiting.
-_SLICE_S = 0.1
-# What Python adds to a run: through a timeline, straight to a kernel, and for first values of its own.
-_TIMELINE_S, _KERNEL_S, _FIRST_VALUES_S = 2e-4, 3e-5, 5e-5
+# How long a kernel may keep an interrupt waiting, in seconds and in ticks.
+_SLICE_S, _LONGEST = 0.1, 1 << 20
+# What Python adds to a run: through a timeline, and for first values of its own.
+_TIMELINE_S, _FIRST_VALUES_S = 2e-4, 5e-5
 _HISTORY_BYTES = 256_000_000
-_WIDEST, _MAPPED_BYTES = 1024, 1 << 24
+# A thread takes a few shares, so that none waits long for another, and holds the first values of only one.
+_SHARES_EACH, _SHARE_BYTES = 2, 1 << 22
+_WIDEST = 1024
+# For runs side by side on a CPU, and on a GPU: their memory, and a guess at the time for each element.
+_MAPPED_BYTES, _ELEMENT_S = (1 << 24, 1 << 28), (5e-10, 1e-11)
 
 
 class Cost(NamedTuple):
@@ -107,6 +114,25 @@ def _first_state(setup: Setup, columns: Columns, run: int) -> State | None:
     return state if lowered is setup.lowered else None
 
 
+def _first_columns(setup: Setup, columns: Columns, runs: list[int]) -> tuple[list[int], Columns, Columns]:
+    """The runs that can start, the columns that they share, and those with a row for each."""
+    if not setup.varies_at_first(columns):
+        state = _first_state(setup, columns, runs[0])
+        own = {name: values[runs] for name, values in columns.items()}
+        return (runs, {**state.fixed, **state.moving}, own) if state else ([], {}, {})
+    states = {run: state for run in runs if (state := _first_state(setup, columns, run))}
+    if not states:
+        return [], {}, {}
+    first, drawn = next(iter(states.values())), first_nodes(setup.lowered)
+    shared = {**first.fixed, **first.moving}
+    varied = [name for name in shared if name in columns or name in drawn]
+    return list(states), shared, {n: np.array([s.column(n) for s in states.values()]) for n in varied}
+
+
+def _state_bytes(setup: Setup) -> int:
+    return setup.program.size.written_bytes + setup.program.size.other_bytes
+
+
 def _refusal(setup: Setup, backend: Backend, copies: int) -> str | None:
     if setup.lowered.evolutions:
         return "evolution pauses each run to replay its past"
@@ -116,78 +142,70 @@ def _refusal(setup: Setup, backend: Backend, copies: int) -> str | None:
 
 
 class Native:
-    """A native kernel for each thread, which takes whole runs without the GIL."""
+    """A native kernel for each thread, which takes a share of the runs at a time without the GIL."""
 
-    def __init__(self, name: str, setup: Setup, route: Any, workers: int) -> None:
-        self.name, self.width, self._setup, self._route = name, workers, setup, route
-        self._backend = _backends(route)["simd"]
-        self._kernels: list[Kernel] = []
+    def __init__(self, name: str, setup: Setup, backend: Backend, workers: int) -> None:
+        self.name, self.width, self._setup, self._backend = name, workers, setup, backend
         # Lowering and linking are not made for several threads.
         self._python = threading.Lock()
 
     def refusal(self) -> str | None:
-        if self.width > 1 and _backends(self._route)["simd"] is self._backend:
-            return "threads cannot share the backend that was given to the router"
-        return _refusal(self._setup, self._backend, self.width)
+        return _refusal(self._setup, self._backend, 2 * self.width)
 
     def predicted(self, runs: int) -> Cost:
         estimate = self._backend.estimate(self._setup.program)
-        kernel_s = self._setup.task.end * estimate.tick_s
-        # Threads that take turns at the GIL spend about as long again in handing it over.
-        python_s = _KERNEL_S * (1 + (self.width > 1))
-        return Cost(estimate.prepare_s, python_s + kernel_s / self.width)
+        kernel_s = (1 + self._setup.task.end) * estimate.tick_s / self.width
+        return Cost(estimate.prepare_s, kernel_s + _FIRST_VALUES_S * bool(self._setup.lowered.read_at_first))
 
     def prepare(self) -> None:
-        setup, until = self._setup, self._setup.task.until
-        self._kernels = [_backends(self._route)["simd"].prepare(setup.program) for _ in range(self.width)]
-        self._slice = max(1, int(_SLICE_S / self._backend.estimate(setup.program).tick_s))
-        has_stopped = (
-            FALSE if until is None else until._value(setup.lowered).node & ~until._value(setup.lowered).fault
-        )
-        closing = [*setup.nodes, setup.is_cramped, has_stopped]
-        self._closing = Repeated(closing)
-        has_rings = any(node.op == "ring" for node in Program({}, (), tuple(closing)).nodes)
-        self._read_at_end = [
-            name for name in setup.program.updates if has_rings or name in columns_read(closing)
+        from cwsrkit.experiment.native_batch import NativeBatch
+
+        setup, has_stopped = self._setup, FALSE
+        if setup.task.until:
+            condition = setup.task.until._value(setup.lowered)
+            has_stopped = condition.node & ~condition.fault
+        asked = *setup.nodes, setup.is_cramped, has_stopped
+        longest = min(_LONGEST, max(1, int(_SLICE_S / self._backend.estimate(setup.program).tick_s)))
+        self._batches = [
+            NativeBatch(setup.program, asked, setup.task.span, longest) for _ in range(self.width)
         ]
 
-    def _one(self, kernel: Kernel, block: Block, columns: Columns, run: int, stop: threading.Event) -> bool:
-        end, every = self._setup.task.end, self._setup.task.span.step
+    def _share(
+        self, batch: NativeBatch, block: Block, columns: Columns, runs: list[int], stop: Array
+    ) -> Array:
+        """Gives the runs that are whole."""
         with self._python:
-            state = _first_state(self._setup, columns, run)
-        if state is None:
-            return False
-        arrays = [array[run] for array in block.arrays]
-        while (tick := state.tick) < end and not stop.is_set():
-            records = Records(arrays, -(-tick // every), -tick % every, every)
-            state = kernel.run(state, min(end - tick, self._slice), records)
-            if state.tick == tick:
-                break
-        read = {name: state.moving[name] for name in self._read_at_end}
-        with self._python:
-            *values, is_cramped, has_stopped = self._closing(State(state.tick, {}, {**state.fixed, **read}))
-        if is_cramped or not (state.tick == end or has_stopped):
-            return False
-        row, between = divmod(state.tick, every)
-        for array, value in zip(arrays, values, strict=True) if not between else ():
-            array[row] = value
-        block.finish(run, state.tick)
-        return True
+            started, shared, own = _first_columns(self._setup, columns, runs)
+        if not started:
+            return np.zeros(0, int)
+        task, places = self._setup.task, np.array(started)
+        ends, (*last, is_cramped, has_stopped) = batch.run(shared, own, block.arrays, places, stop)
+        is_whole = ~is_cramped & (has_stopped | (ends == task.end))
+        rows, between = np.divmod(ends, task.span.step)
+        is_due = is_whole & (between == 0)
+        for array, values in zip(block.arrays, last, strict=True):
+            array[places[is_due], rows[is_due]] = values[is_due]
+        block.finish(places[is_whole], ends[is_whole])
+        return places[is_whole]
 
     def run(self, block: Block, columns: Columns, runs: Sequence[int]) -> list[int]:
-        waiting, stop = iter(runs), threading.Event()
+        most = _SHARE_BYTES // max(1, _state_bytes(self._setup))
+        size = max(1, min(most, -(-len(runs) // (1 if self.width == 1 else _SHARES_EACH * self.width))))
+        waiting, stop = iter(range(0, len(runs), size)), np.zeros(1, bool)
 
-        def work(kernel: Kernel, own: Iterator[int] = waiting) -> list[int]:
-            return [run for run in own if stop.is_set() or not self._one(kernel, block, columns, run, stop)]
+        def work(batch: NativeBatch) -> list[int]:
+            shares = (list(runs[start : start + size]) for start in waiting if not stop[0])
+            return [run for own in shares for run in self._share(batch, block, columns, own, stop).tolist()]
 
-        if self.width == 1:
-            return work(self._kernels[0])
-        with ThreadPoolExecutor(self.width - 1, "cwsrkit sweep") as pool:
+        # This thread only waits, a little at a time, so that it can hear an interrupt.
+        with ThreadPoolExecutor(self.width, "cwsrkit sweep") as pool:
             try:
-                others = [pool.submit(work, kernel) for kernel in self._kernels[1:]]
-                return sorted([*work(self._kernels[0]), *(run for other in others for run in other.result())])
+                threads = [pool.submit(work, batch) for batch in self._batches]
+                while wait(threads, _SLICE_S).not_done:
+                    pass
+                return sorted(set(runs).difference(*(thread.result() for thread in threads)))
             finally:
-                stop.set()
+                stop[0] = True
 
 
 class Mapped:
@@ -196,8 +214,9 @@ class Mapped:
     def __init__(self, name: str, setup: Setup, router: Any, runs: int) -> None:
         self.name, self._setup, self._router = name, setup, router
         self._backend = router.backends[name]
+        self._device = self._backend.traits.device
         run_bytes = setup.record_bytes + 4 * setup.program.size.written_bytes + setup.program.widest_bytes
-        widest = max(1, min(_WIDEST, runs, _MAPPED_BYTES // max(1, run_bytes)))
+        widest = max(1, min(_WIDEST, runs, _MAPPED_BYTES[bool(self._device)] // max(1, run_bytes)))
         self.width = 1 << (widest - 1).bit_length()
 
     def refusal(self) -> str | None:
@@ -209,7 +228,11 @@ class Mapped:
         setup, size = self._setup, self._setup.program.size
         estimate = self._backend.estimate(setup.program)
         # Runs share the cost of starting each operation, and host stages are called for one run at a time.
-        own_s = estimate.tick_s if size.stage_rows else 5e-10 * size.elements + STAGE_ROW_S
+        own_s = (
+            estimate.tick_s
+            if size.stage_rows
+            else _ELEMENT_S[bool(self._device)] * size.elements + STAGE_ROW_S
+        )
         first_s = _FIRST_VALUES_S * bool(setup.lowered.read_at_first)
         return Cost(2 * estimate.prepare_s, first_s + setup.task.end * (own_s + estimate.tick_s / self.width))
 
@@ -218,30 +241,20 @@ class Mapped:
 
         setup = self._setup
         tick_s = self.predicted(1).run_s * self.width / max(1, setup.task.end)
-        self._kernel = MappedKernel(setup.program, setup.is_cramped, self._backend, self.width, setup.task.span)
+        self._kernel = MappedKernel(
+            setup.program, setup.is_cramped, self._backend, self.width, setup.task.span
+        )
         self._slice = max(1, int(_SLICE_S / max(tick_s, 1e-9)))
-
-    def _first_columns(self, columns: Columns, runs: list[int]) -> tuple[list[int], Columns, Columns]:
-        """The runs that can start, the columns that they share, and those with a row for each."""
-        setup = self._setup
-        if not setup.varies_at_first(columns):
-            state = _first_state(setup, columns, runs[0])
-            own = {name: values[runs] for name, values in columns.items()}
-            return (runs, {**state.fixed, **state.moving}, own) if state else ([], {}, {})
-        states = {run: state for run in runs if (state := _first_state(setup, columns, run))}
-        if not states:
-            return [], {}, {}
-        first, drawn = next(iter(states.values())), first_nodes(setup.lowered)
-        shared = {**first.fixed, **first.moving}
-        varied = [name for name in shared if name in columns or name in drawn]
-        return list(states), shared, {n: np.array([s.column(n) for s in states.values()]) for n in varied}
 
     def run(self, block: Block, columns: Columns, runs: Sequence[int]) -> list[int]:
         left = set(runs)
         for start in range(0, len(runs), self.width):
-            started, shared, own = self._first_columns(columns, list(runs[start : start + self.width]))
+            started, shared, own = _first_columns(
+                self._setup, columns, list(runs[start : start + self.width])
+            )
             if started:
-                found, is_whole = self._kernel.run(shared, own, len(started), self._slice)
+                with self._device.watched() if self._device else contextlib.nullcontext():
+                    found, is_whole = self._kernel.run(shared, own, len(started), self._slice)
                 for array, values in zip(block.arrays, found, strict=True):
                     array[started] = values
                 block.finish(started, self._setup.task.end)
@@ -249,21 +262,18 @@ class Mapped:
         return sorted(left)
 
 
-def _backends(route: Any) -> Any:
-    return router_for(route).backends
-
-
-def ways_for(setup: Setup, route: Any, router: Any, runs: int, workers: int | None) -> list[Way]:
+def ways_for(setup: Setup, router: Any, runs: int, workers: int | None) -> list[Way]:
     """Those that `route` permits. A named route's own way comes first, and `OneAtATime` always last."""
     known, workers = router.backends, router.workers or workers or cores()
     ways: list[Way] = []
-    if "simd" in known and router.route in ("auto", "simd"):
-        ways.append(Native("simd", setup, route, 1))
-    if "simd" in known and router.route in ("auto", "threads") and min(workers, runs) > 1:
-        ways.append(Native("threads", setup, route, min(workers, runs)))
+    if isinstance(native := known.get("simd"), NativeBackend):
+        if router.route in ("auto", "simd"):
+            ways.append(Native("simd", setup, native, 1))
+        if router.route in ("auto", "threads") and min(workers, runs) > 1:
+            ways.append(Native("threads", setup, native, min(workers, runs)))
     ways += [
         Mapped(name, setup, router, runs)
         for name in ("jax", "gpu")
-        if name in known and router.route in ("auto", name)
+        if isinstance(known.get(name), JaxBackend) and router.route in ("auto", name)
     ]
     return [*ways, OneAtATime(setup, router)]

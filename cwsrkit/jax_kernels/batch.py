@@ -51,7 +51,7 @@ def _jitted(step: Step, closing: Step) -> tuple[Any, Any]:
 
 
 class MappedKernel:
-    """It takes `width` runs from tick 0 to the end of `span`. A run is not whole if `last_check` holds there."""
+    """Takes `width` runs from tick 0 to the end of `span`. One is not whole if `last_check` holds there."""
 
     def __init__(
         self, program: Program, last_check: Node, backend: JaxBackend, width: int, span: range

@@ -7,6 +7,8 @@ import numpy as np
 import cwsrkit as ck
 from tests.worlds import bits, world_of
 
+APPETITES = {"appetite": [0.05, 0.125, 0.3]}
+
 
 def decay(**calendar):
     """`box.x` is `first * (1 - rate) ** tick`."""
@@ -32,8 +34,19 @@ def outbreak(people=200):
     return m
 
 
+def colony():
+    m = ck.Model()
+    mice = m.micro("mice", 3)
+    age = mice.field("age", ck.integers(0, 3))
+    m.always("age", age.add(1))
+    m.when("breed", ck.chance(m.param("births", 0.1), per=mice), mice.spawn(age=0))
+    m.when("die", age > 4, mice.remove())
+    m.macro("box").derived("count", ck.count(age >= 0))
+    return m
+
+
 def draining():
-    """It fails at the tick when `box.x` has fallen below zero, which it does at tick 4 with a `drain` of 1."""
+    """It fails once `box.x` has fallen below zero, which it does at tick 4 with a `drain` of 1."""
     m = ck.Model("draining")
     box = m.macro("box")
     x, root = box.field("x", 3.5), box.field("root", 0.0)

@@ -7,12 +7,10 @@ import pytest
 import xarray as xr
 
 import cwsrkit as ck
-from tests.experiment.cases import assert_equals_single_runs, draining
+from tests.experiment.cases import APPETITES, assert_equals_single_runs, draining
 from tests.worlds import valley, world_of
 
 distributed = pytest.importorskip("distributed")
-
-APPETITES = {"appetite": [0.05, 0.125, 0.3]}
 
 
 @pytest.fixture(scope="module")

@@ -104,7 +104,7 @@ def integer(m, x):
 def procedure(m, x):
     p = m.param("p", 1.0, bounds=(0, 20))
 
-    @m.procedure(m["box"])
+    @m.procedure(m["box"], compiled=False)
     def fill(me):
         me.x = min(me.x + 1, p)
 
@@ -124,7 +124,7 @@ def filling(declare):
         (threshold_beside_a_smooth_way, "p passes through a threshold in rule 'fill'"),
         (rounding, "p passes through a rounding to an integer in rule 'fill'"),
         (integer, "p is an integer"),
-        (procedure, "p passes through a procedure in procedure 'fill'"),
+        (procedure, "p passes through procedure 'fill'"),
     ],
 )
 def test_where_the_way_has_a_jump_it_searches_says_why_and_finds_the_answer(declare, reason):

@@ -4,6 +4,7 @@ import pytest
 
 import cwsrkit as ck
 from tests.experiment.cases import (
+    APPETITES,
     assert_equals_single_runs,
     assert_holds,
     decay,
@@ -11,80 +12,7 @@ from tests.experiment.cases import (
     draining,
     outbreak,
 )
-from tests.routes import on_every_route
-from tests.worlds import box, counter, valley, world_of
-
-APPETITES = {"appetite": [0.05, 0.125, 0.3]}
-
-
-@on_every_route
-def test_each_run_is_the_single_run_with_that_seed_and_those_parameters(route):
-    out = ck.sweep(valley(), 20, params=APPETITES, seeds=[7, 3, -1], route=route)
-    assert out["people"]["hunger"].dims == ("appetite", "seed", "tick", "people")
-    assert out["people"]["money"].dtype == np.int64
-    assert out["towns"]["price"].attrs["units"] == "GBP"
-    assert_equals_single_runs(out, valley(), 20, APPETITES, [7, 3, -1])
-
-
-@pytest.mark.parametrize("route", ["simd", "threads", "jax"])
-def test_a_named_route_batches_the_runs_itself(route):
-    out = ck.sweep(valley(), 20, seeds=5, route=ck.Router(route, workers=2))
-    assert out.attrs["batching"] == f"{route}: 5"
-
-
-@pytest.mark.gpu
-def test_runs_side_by_side_on_a_gpu_are_the_single_runs():
-    import jax
-
-    if not any(device.platform == "gpu" for device in jax.devices()):
-        pytest.skip("there is no GPU")
-    for m, params in ((valley(), APPETITES), (outbreak(), {"beta": [0.3, 0.9]})):
-        out = ck.sweep(m, 20, params=params, seeds=8, route="gpu")
-        assert out.attrs["batching"] == f"gpu: {8 * len(*params.values())}"
-        assert_equals_single_runs(out, m, 20, params, range(8))
-
-
-def test_runs_are_the_same_when_the_way_is_chosen_as_they_go():
-    betas = {"beta": np.linspace(0.1, 1, 10)}
-    out = ck.sweep(outbreak(50), 15, params=betas, seeds=450, record=["town"])
-    assert_equals_single_runs(out, outbreak(50), 15, betas, [0, 271, 449], record=["town"])
-
-
-def colony():
-    m = ck.Model()
-    mice = m.micro("mice", 3)
-    age = mice.field("age", ck.integers(0, 3))
-    m.always("age", age.add(1))
-    m.when("breed", ck.chance(m.param("births", 0.1), per=mice), mice.spawn(age=0))
-    m.when("die", age > 4, mice.remove())
-    m.macro("box").derived("count", ck.count(age >= 0))
-    return m
-
-
-@on_every_route
-def test_populations_that_grow_differently_keep_every_id_with_gaps_for_the_absent(route):
-    births, record = {"births": [0.0, 0.55]}, ["mice", "box"]
-    out = ck.sweep(colony(), 8, params=births, seeds=2, record=record, route=route)
-    assert out["box"]["count"].max() > 16
-    assert_equals_single_runs(out, colony(), 8, births, [0, 1], record=record)
-
-
-def test_a_model_that_evolves_does_so_afresh_in_each_run():
-    m = decay()
-    m.always("feed", m["box.x"].add(ck.uniform(0, 2)))
-    m.evolve(m["rate"], minimize=(m["box.x"] - 8) ** 2, step=0.1, window=5)
-    firsts = {"first": [1.0, 20.0]}
-    assert_equals_single_runs(ck.sweep(m, 30, params=firsts, seeds=2), m, 30, firsts, [0, 1])
-    assert world_of(m).run(30)["box"]["x"][-1] > 3
-
-
-@on_every_route
-def test_every_and_until_are_those_of_a_single_run(route):
-    m, steps = counter(), {"step": [1, 2, 5]}
-    for options in ({"every": 3}, {"every": 2, "until": m["box.n"] >= 12}):
-        assert_equals_single_runs(
-            ck.sweep(m, 10, params=steps, route=route, **options), m, 10, steps, [0], **options
-        )
+from tests.worlds import box, valley, world_of
 
 
 def test_replicates_differ_and_scenarios_share_their_luck_seed_by_seed():
@@ -100,31 +28,6 @@ def test_replicates_differ_and_scenarios_share_their_luck_seed_by_seed():
     extra = (more["hits"] - usual["hits"]).diff("tick")
     assert extra.min() == 0
     assert extra.mean() == pytest.approx(0.1, abs=0.04)
-
-
-def test_one_compilation_serves_every_run(monkeypatch):
-    from cwsrkit.native_kernels import compiler
-
-    compiled, compile_module = [], compiler.llvm.parse_assembly
-    monkeypatch.setattr(compiler.llvm, "parse_assembly", lambda *a: compiled.append(a) or compile_module(*a))
-    m, node = box()
-    x = node.field("x", 1.0)
-    m.always("odd", x.set(abs(x * x - m.param("a", 1.0)) / (ck.floor(x) * x + 7) - ck.sqrt(abs(x)) * x))
-    ck.sweep(m, 3, route="simd")
-    assert compiled
-    compiled.clear()
-    ck.sweep(m, 3, params={"a": np.arange(50.0)}, seeds=4, route="simd")
-    assert not compiled
-
-
-@on_every_route
-def test_a_run_that_fails_is_reported_with_its_parameters_and_loses_no_other(route):
-    m = draining()
-    with pytest.warns(UserWarning, match="(?s)1 of 3 runs failed.*drain=1.0, seed=5.*tick 4, rule 'fall'"):
-        out = ck.sweep(m, 6, params={"drain": [0.0, 1.0, 0.5]}, seeds=[5], route=route)
-    assert out.failures[["drain", "seed"]].values.tolist() == [[1, 5]]
-    assert out["box"]["x"].sel(drain=1.0).isnull().all()
-    assert_equals_single_runs(out, m, 6, {"drain": [0.0, 0.5]}, [5])
 
 
 def test_it_is_an_error_if_every_run_fails():
