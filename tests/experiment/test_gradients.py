@@ -106,7 +106,8 @@ def procedure(m, x):
 
     @m.procedure(m["box"], compiled=False)
     def fill(me):
-        me.x = min(me.x + 1, p)
+        if me.x < p:
+            me.x += 1
 
 
 def filling(declare):
