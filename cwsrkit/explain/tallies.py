@@ -92,6 +92,42 @@ def _measures(field: FieldDeclaration) -> dict[str, Measure]:
     return {value: functools.partial(_is, code) for code, value in enumerate(field.kind.values)}
 
 
+def contribution_probes(
+    lowered: Lowered, name: str, selection: Mapping[str, Any], now: Moment, with_totals: bool = False
+) -> dict[tuple[str, str], Node]:
+    """What one step adds to a field's total, by the value that is counted and the cause."""
+    declared = lowered.quantities.get(name)
+    if not isinstance(declared, FieldDeclaration):
+        return {}
+    scale, merge, found = (
+        lowered.reader.layout(declared.scale),
+        lowered.merge_of(name),
+        dict[tuple[str, str], Node](),
+    )
+    chosen, final = _chosen(scale, selection, now), lowered.commit[name]
+    (later,) = substituted([chosen], lowered.plain.updates, next_tick=True)
+    for value, measure in _measures(declared).items():
+        causes = moves(merge, measure)
+        if merge.new is not merge.unclamped:
+            causes[CLAMP] = measure(merge.new) - measure(merge.unclamped)
+        for cause, moved in _later_moves(lowered.commit.steps[name], measure):
+            causes[cause] = causes[cause] + moved if cause in causes else moved
+        # A newborn counts if it is chosen once it is there.
+        causes = {cause: select(select(scale.alive, chosen, later), x, 0) for cause, x in causes.items()}
+        if later is not chosen and not all(
+            scale.is_fixed_in(other) for other in scale.lineage if other.name in selection or other.grid
+        ):
+            stays, amount = scale.alive & lowered.commit.alive(scale), measure(final)
+            causes[MOVES] = select(stays & later, amount, 0) - select(stays & chosen, amount, 0)
+        if with_totals:
+            causes |= {
+                "#old": select(chosen, measure(merge.old), 0),
+                "#new": select(later, measure(final), 0),
+            }
+        found |= {(value, cause): scale.up("add", x, WHOLE) for cause, x in causes.items()}
+    return found
+
+
 def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
     latest, now = timeline.now
     field = stored_field(latest, name)
@@ -107,36 +143,7 @@ def contributions(timeline: Timeline, name: Any, moments: Any, selection: Mappin
     )
 
     def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
-        declared = lowered.quantities.get(field.name)
-        if not isinstance(declared, FieldDeclaration):
-            return {}
-        scale, merge, found = (
-            lowered.reader.layout(field.scale),
-            lowered.merge_of(field.name),
-            dict[tuple[str, str], Node](),
-        )
-        chosen, final = _chosen(scale, selection, Moment(latest, now)), lowered.commit[field.name]
-        (later,) = substituted([chosen], lowered.plain.updates, next_tick=True)
-        for value, measure in _measures(declared).items():
-            causes = moves(merge, measure)
-            if merge.new is not merge.unclamped:
-                causes[CLAMP] = measure(merge.new) - measure(merge.unclamped)
-            for cause, moved in _later_moves(lowered.commit.steps[field.name], measure):
-                causes[cause] = causes[cause] + moved if cause in causes else moved
-            # A newborn counts if it is chosen once it is there.
-            causes = {cause: select(select(scale.alive, chosen, later), x, 0) for cause, x in causes.items()}
-            if later is not chosen and not all(
-                scale.is_fixed_in(other) for other in scale.lineage if other.name in selection or other.grid
-            ):
-                stays, amount = scale.alive & lowered.commit.alive(scale), measure(final)
-                causes[MOVES] = select(stays & later, amount, 0) - select(stays & chosen, amount, 0)
-            if is_changed:
-                causes |= {
-                    "#old": select(chosen, measure(merge.old), 0),
-                    "#new": select(later, measure(final), 0),
-                }
-            found |= {(value, cause): scale.up("add", x, WHOLE) for cause, x in causes.items()}
-        return found
+        return contribution_probes(lowered, field.name, selection, Moment(latest, now), is_changed)
 
     segments = timeline.observe(probes, range(steps[0], steps[-1] + 2) if steps else range(0))
     met = dict.fromkeys(cause for segment in segments for _, cause in segment.values if cause[0] != "#")
@@ -177,6 +184,20 @@ def _changed_something(lowered: Lowered) -> dict[str, Node]:
     return changed
 
 
+def firing_probes(lowered: Lowered, selection: Mapping[str, Any], now: Moment) -> dict[tuple[str, str], Node]:
+    """For each rule that the selection can narrow: how many "fired", "landed" and were "effective"."""
+    changed, found, masks = _changed_something(lowered), {}, dict[Layout, Node]()
+    for name, firing in lowered.firings.items():
+        scale, origin = firing.rule.scale, firing.origin
+        if set(selection) <= _selectors(scale):
+            chosen = masks.get(scale) or masks.setdefault(scale, _chosen(scale, selection, now))
+            acts = (firing.acts if firing.landing else firing.at(firing.acts, scale)) & origin.down(chosen)
+            found[name, "fired"] = Reach(scale, WHOLE).count(firing.at(firing.fires, scale) & chosen)
+            found[name, "landed"] = Reach(origin.members, WHOLE).count(acts)
+            found[name, "effective"] = Reach(origin.members, WHOLE).count(acts & changed[name])
+    return found
+
+
 def firings(timeline: Timeline, moments: Any, selection: Mapping[str, Any]) -> xr.DataArray:
     latest, now = timeline.now
     steps = past_ticks(latest.clock, moments, now.tick - 1, STEPS)
@@ -184,23 +205,7 @@ def firings(timeline: Timeline, moments: Any, selection: Mapping[str, Any]) -> x
     for name in selection.keys() - {name for scale in layouts for name in _selectors(scale)}:
         latest.reader.layout(name)
 
-    def probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
-        changed, found, masks = _changed_something(lowered), {}, dict[Layout, Node]()
-        for name, firing in lowered.firings.items():
-            scale, origin = firing.rule.scale, firing.origin
-            if set(selection) <= _selectors(scale):
-                chosen = masks.get(scale) or masks.setdefault(
-                    scale, _chosen(scale, selection, Moment(latest, now))
-                )
-                acts = (firing.acts if firing.landing else firing.at(firing.acts, scale)) & origin.down(
-                    chosen
-                )
-                found[name, "fired"] = Reach(scale, WHOLE).count(firing.at(firing.fires, scale) & chosen)
-                found[name, "landed"] = Reach(origin.members, WHOLE).count(acts)
-                found[name, "effective"] = Reach(origin.members, WHOLE).count(acts & changed[name])
-        return found
-
-    segments = timeline.observe(probes, steps)
+    segments = timeline.observe(lambda lowered: firing_probes(lowered, selection, Moment(latest, now)), steps)
     rules = list(dict.fromkeys(name for segment in segments for name, _ in segment.values))
     fired, landed, effective = (
         np.array([series(segments, (name, what)) for name in rules], INT).reshape(len(rules), len(steps)).T
@@ -222,7 +227,7 @@ def firings(timeline: Timeline, moments: Any, selection: Mapping[str, Any]) -> x
     return as_asked(answer, moments)
 
 
-def _emissions(lowered: Lowered) -> dict[tuple[str, str], Node]:
+def emission_probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
     found: dict[tuple[str, str], Node] = {}
     for rule, firing in lowered.firings.items():
         for event, where, _ in firing.signals("emit"):
@@ -233,8 +238,8 @@ def _emissions(lowered: Lowered) -> dict[tuple[str, str], Node]:
 def events(timeline: Timeline) -> pd.DataFrame:
     now = timeline.now.tick
     known, rows = timeline.answers.get("events", (0, []))
-    if _emissions(timeline.lowered) or any(isinstance(change, Update) for _, change in timeline.changes):
-        for _, ticks, values in timeline.observe(_emissions, range(known, now)):
+    if emission_probes(timeline.lowered) or any(isinstance(change, Update) for _, change in timeline.changes):
+        for _, ticks, values in timeline.observe(emission_probes, range(known, now)):
             found = [
                 (ticks[row], *key, int(counts[row]))
                 for key, counts in values.items()

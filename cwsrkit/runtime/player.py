@@ -21,6 +21,9 @@ class Player:
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._error: BaseException | None = None
+        self._lease_ends = math.inf
+        # Whether it takes ticks as fast as it can, and whether it stopped because its lease ran out.
+        self.is_flat_out = self.has_lapsed = False
 
     @property
     def speed(self) -> float:
@@ -39,16 +42,35 @@ class Player:
     def is_playing(self) -> bool:
         return self._thread is not None and self._thread.is_alive()
 
-    def play(self, ticks: float | None) -> None:
-        """Without `ticks`, it goes on with those that a pause left."""
+    @property
+    def is_stopping(self) -> bool:
+        return self.is_playing and not self._wanted
+
+    @property
+    def error(self) -> BaseException | None:
+        """The failure that `wait` has yet to raise."""
+        return self._error
+
+    def play(self, ticks: float | None, lease_s: float = math.inf) -> None:
+        """Without `ticks`, it goes on with those that a pause left. It stops by itself after `lease_s`
+        seconds, unless renewed, so that a world does not play on for a watcher who has gone.
+        """
         self.pause()
+        self._lease_ends, self.has_lapsed = time.monotonic() + lease_s, False
         self._left, self._wanted = (self._left or math.inf) if ticks is None else ticks, True
         self._thread = threading.Thread(target=self._keep_time, name="cwsrkit clock", daemon=True)
         self._thread.start()
 
-    def pause(self) -> None:
-        self._wanted = False
+    def renew(self, lease_s: float) -> None:
+        self._lease_ends = max(self._lease_ends, time.monotonic() + lease_s)
+
+    def stop(self) -> None:
+        """As `pause`, without waiting for the batch to end."""
+        self._wanted = self.has_lapsed = False
         self._wake.set()
+
+    def pause(self) -> None:
+        self.stop()
         self.wait()
 
     def wait(self, timeout: float | None = None) -> None:
@@ -65,8 +87,12 @@ class Player:
             while self._wanted and self._left > 0:
                 self._wake.clear()
                 now, rate = time.monotonic(), self._speed / self._dt
+                if now > self._lease_ends:
+                    self.has_lapsed = True
+                    return
                 # A world that cannot keep up slows down. It does not race later to make up for it.
                 owed, last = 2.0**40 if rate == math.inf else min(owed + (now - last) * rate, rate + 1), now
+                self.is_flat_out = owed > rate / 2 + 1 or rate == math.inf
                 if owed >= 1:
                     taken = self._take(int(min(owed, self._left)))
                     owed, self._left = (

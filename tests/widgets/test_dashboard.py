@@ -7,9 +7,9 @@ import param
 import pytest
 import xarray as xr
 from bokeh.models import ColumnDataSource
+from cwsrkit.widgets.frames import field_frames, summed_contributions, thinned, with_last
 
 import cwsrkit as ck
-from cwsrkit.widgets.frames import field_frames, summed_contributions, thinned, with_last
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,56 @@
+"""Showing a panel in a notebook, directly or as an ipywidget."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from typing import Any
+
+import panel as pn
+from bokeh.models import UIElement
+from panel.io.notebook import patch_inline_stylesheets
+
+from cwsrkit.errors import ModelError
+
+
+def _is_under_a_prefix() -> bool:
+    """Whether Jupyter is served below the root of its host, as on Binder and JupyterHub."""
+    prefixes = [os.environ.get("JUPYTERHUB_SERVICE_PREFIX", "/")]
+    if "JPY_PARENT_PID" in os.environ and importlib.util.find_spec("jupyter_server"):
+        from jupyter_server.serverapp import list_running_servers
+
+        prefixes += [
+            s["base_url"] for s in list_running_servers() if str(s["pid"]) == os.environ["JPY_PARENT_PID"]
+        ]
+    return any(prefix != "/" for prefix in prefixes)
+
+
+def load_scripts() -> None:
+    """Put Panel's scripts in this cell's output. Every time, since running a cell again clears them."""
+    if _is_under_a_prefix():
+        # Panel looks for its files at the root of the host, so here they must travel with the output.
+        pn.config.inline = True
+        if hasattr(pn.config, "notebook_resources"):
+            pn.config.notebook_resources = "cdn"
+    pn.extension()
+
+
+class Displayed(pn.viewable.Viewer):
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        load_scripts()
+        return super()._repr_mimebundle_(include, exclude)
+
+    def ipywidget(self) -> Any:
+        """This as an ipywidget, for a `VBox`, a `Tab` or any other ipywidgets layout."""
+        if not importlib.util.find_spec("jupyter_bokeh"):
+            raise ModelError("an ipywidget needs jupyter_bokeh. Install it, or the kit's `lab` extra.")
+        load_scripts()
+        widget = pn.ipywidget(self._create_view())
+        # Combined events wait for the kernel to say that it is idle, which a subshell never does.
+        widget.combine_events = False
+        # Otherwise its styles would come from the internet.
+        with widget._document.models.freeze():
+            for model in widget._model.select({"type": UIElement}):
+                patch_inline_stylesheets(model)
+        widget.update_from_model(widget._model)
+        return widget

@@ -1,0 +1,6 @@
+from cwsrkit.widgets.view import View
+
+
+class Routes(View):
+    def build(self, lowered):
+        return []

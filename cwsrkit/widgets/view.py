@@ -1,0 +1,141 @@
+"""What every panel has in common."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ClassVar
+
+import panel as pn
+
+from cwsrkit.program.lowering import Lowered
+from cwsrkit.widgets import markup
+from cwsrkit.widgets.lanes import Lane
+from cwsrkit.widgets.markup import INK, RULE, WIDE
+from cwsrkit.widgets.measures import Measure
+from cwsrkit.widgets.notebooks import Displayed
+from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.stage import Stage
+from cwsrkit.widgets.time_chart import TimeChart
+
+FIRST_FRAME_S = 1.5
+CARD = {
+    "background": "white",
+    "color": INK,
+    "border": f"1px solid {RULE}",
+    "border-radius": "8px",
+    "padding": "6px",
+}
+
+
+class View(Displayed):
+    """A panel. `build` lays it out for a model. `read` runs on another thread, and `show` paints what it
+    gave. `plot` paints the `measures` through time.
+
+    While the world runs, reading takes at most `share` of a processor, and painting waits `gap_s`.
+    """
+
+    share: ClassVar[float] = 0.03
+    gap_s: ClassVar[float] = 0.4
+
+    def __init__(self, stage: Stage, **layout: Any) -> None:
+        super().__init__()
+        self.stage, self.session = stage, stage.session
+        self.body = pn.Column(**{**WIDE, **layout})
+        self.lane = Lane(self._fail, self.share, self.gap_s)
+        self.time_charts: list[TimeChart] = []
+        self.choosers: list[pn.widgets.Select] = []
+        self._problem = markup.text_pane(visible=False)
+        self._catalogue: object = None
+        self._asked: tuple[Any, Hashable] | None = None
+        self._result: tuple[Any, str] | None = None
+        self._painted: tuple[Any, str] | None = None
+        self._plotted_at = 0.0
+        stage.views.append(self)
+
+    def build(self, lowered: Lowered) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def choices(self) -> Hashable:
+        """What the user has chosen that its readings depend on."""
+        return None
+
+    def measures(self, sight: Sight) -> Sequence[Measure]:
+        return ()
+
+    def read(self, sight: Sight) -> Any:
+        return None
+
+    def show(self, reading: Any) -> None:
+        pass
+
+    def plot(self, sight: Sight) -> None:
+        pass
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self.body._models)
+
+    def chooser(self, options: Any, value: Any, width: int = 170) -> pn.widgets.Select:
+        select = markup.chooser(options, value, width)
+        select.param.watch(self.stage.wake, "value")
+        self.choosers.append(select)
+        return select
+
+    def time_chart(
+        self, lowered: Lowered, on_click: Callable[[float, float], object] | None = None, **options: Any
+    ) -> TimeChart:
+        """By default, a click on it goes to that tick."""
+        action = on_click or (lambda tick, _: self.session.seek(round(tick)))
+        self.time_charts.append(TimeChart(lowered.clock, self.stage.acting(action), **options))
+        return self.time_charts[-1]
+
+    def _fail(self, text: str) -> None:
+        self._result = None, text
+
+    def _question(self, sight: Sight) -> Hashable:
+        original = sight.original and min(sight.original.tick, sight.tick)
+        return id(sight.world), sight.tick, sight.within, sight.is_moving, original, self.choices()
+
+    def _has_asked(self, sight: Sight) -> bool:
+        return (
+            self._asked is not None
+            and self._asked[0] is sight.now
+            and self._asked[1] == self._question(sight)
+        )
+
+    def is_up_to_date(self, sight: Sight) -> bool:
+        return self._has_asked(sight) and self.lane.is_idle
+
+    def prepare(self, sight: Sight) -> None:
+        if sight.now.lowered.catalogue is not self._catalogue:
+            # A reading of the earlier model must not land in the new layout.
+            self.lane.wait(float("inf"))
+            self._catalogue, self._result, self._asked, self.time_charts = (
+                sight.now.lowered.catalogue,
+                None,
+                None,
+                [],
+            )
+            self.choosers = []
+            self.body[:] = [*self.build(sight.now.lowered), self._problem]
+        if not self._has_asked(sight) and (self.lane.is_rested or not sight.is_moving):
+            self._asked = sight.now, self._question(sight)
+            self.lane.submit(lambda: setattr(self, "_result", (self.read(sight), "")), "read")
+
+    def paint(self, sight: Sight) -> None:
+        result = self._result
+        if result is not self._painted and result is not None:
+            self._painted, (reading, problem) = result, result
+            self._problem.param.update(object=markup.error(problem), visible=bool(problem))
+            if not problem:
+                self.show(reading)
+        if not sight.is_moving or time.monotonic() >= self._plotted_at + self.gap_s:
+            self._plotted_at = time.monotonic()
+            self.plot(sight)
+            for chart in self.time_charts:
+                chart.point_at(sight.tick, self.session.branched_at if sight.original else None)
+
+    def __panel__(self) -> pn.Column:
+        self.stage.settle([self], FIRST_FRAME_S)
+        return pn.Column(self.body, self.stage.new_pulse(), styles=CARD, **WIDE)
