@@ -32,7 +32,7 @@ _ALL = ""
 _HINT = "Click a cell, an agent, a bar or a line, or name an entity here."
 
 
-class _Anchor(JSComponent):
+class Anchor(JSComponent):
     """Scrolls the answer into view, if it is not."""
 
     asked = param.Integer(default=0)
@@ -156,7 +156,7 @@ class Why(View):
         self.step, self.answer, self.anchor = (
             markup.text_pane(),
             markup.text_pane(css_classes=["why"]),
-            _Anchor(margin=0, height=1, width=1),
+            Anchor(margin=0, height=1, width=1),
         )
         self._is_syncing, self._mistake, self._synced = False, "", None
         for widget, action in (
