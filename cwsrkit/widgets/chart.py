@@ -27,10 +27,10 @@ _AXIS = {
 # Names reach an axis only by this way, since Bokeh would read other labels as TeX.
 _LABEL = """
 if (names.length) return names[tick] ?? ""
-const notation = tick != 0 && (Math.abs(tick) < 1e-4 || Math.abs(tick) >= 1e15) ? "scientific" : "compact"
-if (notation == "compact" && Math.abs(tick) < 1e5) return (+tick.toPrecision(9)).toLocaleString("en", {
-    maximumSignificantDigits: 7})
-return tick.toLocaleString("en", {notation, maximumSignificantDigits: 6})
+const size = Math.max(...ticks.map(Math.abs))
+if (Math.abs(tick) <= size * 1e-12) return "0"
+const notation = size < 1e-3 || size >= 1e15 ? "scientific" : size < 1e5 ? "standard" : "compact"
+return tick.toLocaleString("en", {notation, maximumSignificantDigits: 9})
 """
 
 

@@ -77,7 +77,10 @@ class Dashboard(Displayed):
     def _layout(self, header: list[Any], is_live: bool) -> pn.Column:
         pages = self._pages()
         tabs = pn.Tabs(
-            *((name, markup.wrapping(*(view.body for view in views))) for name, views in pages.items()),
+            *(
+                (name, (markup.wrapping if name == "World" else markup.stacked)(*(v.body for v in views)))
+                for name, views in pages.items()
+            ),
             dynamic=is_live,
             stylesheets=[_TABS],
             **WIDE,

@@ -119,7 +119,7 @@ def drawing(catalogue: Catalogue, actors: Sequence[Actor]) -> Markup:
 
     parts = [
         f'<text x="{x + _BOX / 2}" y="12" font-weight="bold">{title}</text>'
-        for x, title in zip(xs, ("is read by", "rule", "which writes"), strict=True)
+        for x, title in zip(xs, ("what is read", "rule", "what is written"), strict=True)
     ]
     parts += [
         node(0, name, (link(0, name, a.name) for a in actors if name in a.reads)) for name in columns[0]

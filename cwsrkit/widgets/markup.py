@@ -20,13 +20,16 @@ CATEGORIES = ("#c3cad2", "#e2572b", "#3f9660", "#3d4654", *SERIES[:1], *SERIES[4
 CROWDS = (SERIES[0], "#b3261e", *SERIES[4:])
 COMPACT = ".bk-input { min-height: 26px; padding-top: 0; padding-bottom: 0 }"
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
+LANE_HEIGHT = 24
 _LONGEST = 60
 _CSS = f"""
 :host {{ color: {INK}; font-size: 13px; overflow-wrap: anywhere }}
 b.title {{ font-size: 14px; margin-right: 8px }}
 .note {{ color: {FAINT} }}
 .key {{ display: inline-block; margin-right: 12px }}
-.swatch {{ display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px }}
+.lanes td {{ height: {LANE_HEIGHT}px; box-sizing: border-box; padding-block: 0; vertical-align: middle }}
+.swatch {{ display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px;
+  box-shadow: inset 0 0 0 1px #0002 }}
 .ramp {{ display: inline-block; width: 90px; height: 10px; margin: 0 5px; border: 1px solid {RULE} }}
 .error {{ color: {ALARM}; white-space: pre-wrap }}
 .meter {{ display: inline-block; width: 56px; height: 8px; margin-right: 6px; background: #eceff2 }}
@@ -124,6 +127,10 @@ def chooser(options: Any, value: Any, width: int = 170) -> pn.widgets.Select:
 def flexible(grow: float, least: int) -> dict[str, Any]:
     """For a part of a `wrapping` row."""
     return {"styles": {"flex": f"{grow} 1 {least}px", "min-width": "0"}, **WIDE}
+
+
+def stacked(*parts: Any) -> pn.Column:
+    return pn.Column(*parts, **WIDE)
 
 
 def wrapping(*parts: Any) -> pn.Row:

@@ -53,11 +53,7 @@ def stacked(table: Table, causes: Mapping[str, Array], colours: Mapping[str, str
 
 def _step_note(sight: Sight, table: Table) -> str:
     step = max(sight.tick - 1, 0)
-    return (
-        f"step {step:,} to {step + 1:,}"
-        if table.width == 1 and not table.is_sampled
-        else f"near tick {step:,}"
-    )
+    return f"into tick {step + 1:,}" if table.width == 1 and not table.is_sampled else f"near tick {step:,}"
 
 
 def _last(sight: Sight) -> int:
@@ -86,7 +82,7 @@ class ContributionsView(View):
         first = [label for label, (name, _) in self.targets.items() if name == field][:2][-1]
         self.field = self.chooser(list(self.targets), first, 230)
         self.chart = self.time_chart(lowered, self._click, height=250)
-        self.notes, self.legend = markup.text_pane(), markup.text_pane(width=230)
+        self.notes, self.legend = markup.text_pane(), markup.text_pane(width=270)
         title = markup.text_pane(markup.caption("Contributions to"), width=None, sizing_mode=None)
         return [
             pn.Row(title, self.field, self.notes, margin=(6, 0, 2, 0), **WIDE),
@@ -137,7 +133,7 @@ class FiringsView(View):
     def build(self, lowered: Lowered) -> Sequence[Any]:
         self.title, self.legend, self.names = (
             markup.text_pane(margin=(8, 8, 2, 8)),
-            markup.text_pane(width=230),
+            markup.text_pane(width=270, margin=(-21, 8, 0, 8), css_classes=["lanes"]),
             [],
         )
         self.has_rules = bool(lowered.rules)
@@ -169,13 +165,13 @@ class FiringsView(View):
                 areas += [area] * (item is table)
                 lines += [Line(name, INK, area.ticks, area.high, True)] * (item is not table)
             rows.append(
-                (markup.shortened(name, 16), markup.number(values.get(name, np.nan)), markup.number(most))
+                (markup.shortened(name, 12), markup.number(values.get(name, np.nan)), markup.number(most))
             )
         self.chart.plot(_last(sight), lines, areas, lanes=names)
-        self.legend.object = markup.table(("rule", "fired at", "most"), rows if values else [])
+        self.legend.object = markup.table(("rule", _step_note(sight, table), "most"), rows if values else [])
         self.title.object = markup.caption(
             "Firings",
-            "at how many entities each rule fired, against its own most" * self.has_rules,
+            "at how many entities each rule fired" * self.has_rules,
             f"the busiest {len(names)} of {len(fired):,} rules" * (len(names) < len(fired)),
             "a procedure has no condition, and so no firings" * self.has_procedures,
             table.note,

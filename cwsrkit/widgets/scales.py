@@ -15,14 +15,15 @@ from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.bar_chart import BarChart
 from cwsrkit.widgets.markup import CATEGORIES, SERIES, WIDE, Markup
-from cwsrkit.widgets.measures import Headcounts, Levels, Measure
-from cwsrkit.widgets.readings import Bars, bars_of, categories_of, row_in_bar, selection_for
+from cwsrkit.widgets.measures import Headcounts, Levels, Measure, has_a_line_each
+from cwsrkit.widgets.readings import Bars, bars_of, categories_of, row_in_bar, scale_of, selection_for
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.time_chart import Area, Line, nearest
 from cwsrkit.widgets.traces import Table
 from cwsrkit.widgets.view import View
 
-_HEIGHT = 150
+# Of a chart. A few share the room beside a map.
+_LOWEST, _TALLEST, _ROOM = 150, 300, 380
 _MOST_MONITORS = 24
 
 
@@ -37,9 +38,9 @@ def _lines(tables: Sequence[Table], colours: Mapping[str, str], is_original: boo
 class _Lines:
     """A chart of some measures, in the world and dashed in its original, under a legend."""
 
-    def __init__(self, view: View, lowered: Lowered, on_click: Any = None) -> None:
+    def __init__(self, view: View, lowered: Lowered, height: int, on_click: Any = None) -> None:
         self.view, self.legend = view, markup.text_pane()
-        self.chart = view.time_chart(lowered, on_click, height=_HEIGHT)
+        self.chart = view.time_chart(lowered, on_click, height=height)
         self.tables: list[Table] = []
 
     def plot(
@@ -86,19 +87,20 @@ def _monitors(moment: Moment, names: Sequence[str]) -> dict[str, str]:
 
 
 class _Row:
-    def __init__(self, view: View, lowered: Lowered, scale: Layout, fields: list[str]) -> None:
+    def __init__(self, view: View, lowered: Lowered, scale: Layout, fields: list[str], height: int) -> None:
         self.view, self.name, self.fields, self.is_single = view, scale.name, fields, scale.labels is None
         options, stage = view.stage.options, view.stage
         places = subjects.coordinates_of(lowered, scale.name, options.positions) or ()
         first = subjects.most_telling(lowered, fields, options.field, places)
         self.field = view.chooser({lowered.quantities[name].short_name: name for name in fields}, first, 150)
-        self.lines = _Lines(view, lowered, self._click_line)
+        self.lines = _Lines(view, lowered, height, self._click_line)
         self.heading = markup.text_pane(height=24, styles={"overflow": "hidden"})
         self.side: Any = (
-            markup.text_pane() if self.is_single else BarChart(stage.acting(self._click_bar), _HEIGHT)
+            markup.text_pane() if self.is_single else BarChart(stage.acting(self._click_bar), height)
         )
         self.painted: tuple[Moment, str, Any, Bars] | None = None
-        size = scale.grid or ("" if self.is_single or scale.is_dynamic else f"{scale.size:,}")
+        self.noun = "cells" if scale.grid else scale.name
+        size = scale.grid or ("" if self.is_single or scale.is_dynamic else f"{scale.size:,} of them")
         title = markup.text_pane(
             markup.caption(scale.name, scale.level, str(size)), width=None, sizing_mode=None
         )
@@ -124,7 +126,7 @@ class _Row:
     def plot(self, sight: Sight) -> None:
         lowered, field = sight.now.lowered, self.field.value
         colours, unit = self._colours(lowered, field), lowered.quantities[field].unit
-        what = f"number of {self.name}" if colours and not self.is_single else f"in {unit}" if unit else ""
+        what = f"number of {self.noun}" if colours and not self.is_single else f"in {unit}" if unit else ""
         self.lines.plot(sight, self.measures(sight), colours, what)
 
     def read(self, sight: Sight) -> Any:
@@ -159,11 +161,14 @@ class _Row:
         moment, field, within, bars, original = reading
         self.painted, short = (moment, field, within, bars), moment.lowered.quantities[field].short_name
         named, chosen = self._colours(moment.lowered, field), str(dict(within).get(self.name))
-        colours = [named.get(name, SERIES[name == chosen]) for name in bars.names] or [SERIES[0]] * len(
-            bars.heights
-        )
+        if bars.of == "entities" and has_a_line_each(scale_of(moment.lowered, field), within):
+            named = markup.colours_of(bars.names, SERIES, self.view.stage.options.colours)
+        colours = [named.get(name, SERIES[name == chosen]) for name in bars.names]
+        colours = colours or [SERIES[0]] * len(bars.heights)
         self.side.plot(bars, colours, original)
-        told = f"{short} of each" if bars.of == "entities" else f"number of {self.name}, by {short}"
+        told = (
+            f"{short} of each; click one" if bars.of == "entities" else f"number of {self.noun}, by {short}"
+        )
         self.heading.object = markup.note(told)
 
     def _click_bar(self, x: float, _: float) -> None:
@@ -200,8 +205,11 @@ class Scales(View):
 
     def build(self, lowered: Lowered) -> Sequence[Any]:
         listed = [(scale, subjects.fields_of(lowered, scale.name)) for scale in subjects.scales_of(lowered)]
-        self.rows = [_Row(self, lowered, scale, fields) for scale, fields in listed if fields]
-        self.counts = _Lines(self, lowered) if lowered.commit.populations else None
+        listed = [(scale, fields) for scale, fields in listed if fields]
+        count = len(listed) + bool(lowered.commit.populations)
+        height = min(max(_ROOM // max(count, 1), _LOWEST), _TALLEST)
+        self.rows = [_Row(self, lowered, scale, fields, height) for scale, fields in listed]
+        self.counts = _Lines(self, lowered, height) if lowered.commit.populations else None
         parts = [row.layout for row in self.rows]
         if self.counts:
             title = markup.text_pane(markup.caption("Populations", "how many are alive"), margin=(8, 8, 2, 8))

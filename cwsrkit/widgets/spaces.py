@@ -39,7 +39,7 @@ class _Map:
         )
         self.dots = view.chooser({"dots: plain": ""} | {f"dots: {name}": name for name in marks}, first, 190)
         self.charts = [MapChart(view.stage.acting(self._click), css_classes=["map"]), MapChart()]
-        self.legend, self.painted = markup.text_pane(), None
+        self.legend, self.painted = markup.text_pane(margin=(8, 8, 2, 8)), None
         self.original = pn.Column(width=WIDTH)
         choosers = [
             select

@@ -74,8 +74,17 @@ def most_telling(lowered: Lowered, fields: list[str], asked: str | None, passed_
     def interest(name: str) -> tuple[bool, ...]:
         item = lowered.quantities[name]
         is_plain = name not in passed_over and not lowered.reader.named(name).kind.target
-        kinds = (isinstance(item, kind) for kind in (DerivedDeclaration, InputDeclaration))
-        return name == asked, is_plain, name in written, *kinds
+        is_derived = isinstance(item, DerivedDeclaration)
+        # A derived integer is usually a count or a conserved total, which other charts show or never moves.
+        is_summary = is_derived and lowered.reader.named(name).kind is FLOAT
+        return (
+            name == asked,
+            is_plain,
+            name in written,
+            is_summary,
+            is_derived,
+            isinstance(item, InputDeclaration),
+        )
 
     return max(fields, key=interest)
 

@@ -12,9 +12,9 @@ from bokeh.plotting import figure as new_figure
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
 from cwsrkit.widgets.chart import Chart, Parts, hover, labels, source
-from cwsrkit.widgets.markup import FAINT, INK, shortened
+from cwsrkit.widgets.markup import FAINT, INK, LANE_HEIGHT, shortened
 
-_LANE_HEIGHT, _AXIS_HEIGHT = 24, 44
+_AXIS_HEIGHT = 44
 _LEFT, _LEFT_OF_LANES, _LANE_LETTERS = 56, 130, 18
 _MOST_STEPS = 120
 _SHORTEST = 10
@@ -114,6 +114,7 @@ class TimeChart(Chart):
             ),
             min_border_left=_LEFT_OF_LANES if self._has_lanes else _LEFT,
             min_border_right=18,
+            min_border_bottom=_AXIS_HEIGHT - 5 if self._has_lanes else None,
         )
         figure.yaxis[0].update(formatter=parts["names"], ticker=parts["ticker"])
         if not has_dates:
@@ -169,7 +170,7 @@ class TimeChart(Chart):
         if self._has_lanes:
             scene["names"] = {"args": {"names": [shortened(name, _LANE_LETTERS) for name in lanes]}}
             scene["ticker"] = {"ticks": list(range(len(lanes)))}
-            scene["figure"] = {"height": _AXIS_HEIGHT + _LANE_HEIGHT * len(lanes)}
+            scene["figure"] = {"height": _AXIS_HEIGHT + LANE_HEIGHT * len(lanes)}
         self.draw(**scene)
 
     def _lines(self, lines: Sequence[Line]) -> dict[str, Any]:

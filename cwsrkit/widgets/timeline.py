@@ -15,7 +15,7 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.changes import Change
 from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.widgets import markup
-from cwsrkit.widgets.markup import ALARM, FAINT, SERIES, Markup
+from cwsrkit.widgets.markup import ALARM, SERIES, Markup
 from cwsrkit.widgets.measures import Deviations, Events, Measure
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.time_chart import Area, Mark, as_steps, ridge
@@ -82,9 +82,9 @@ class TimelineView(View):
             intensity, alarms = (
                 watched.of(role).get(name, np.zeros(len(watched.ticks))) for role in ("intensity", "alarms")
             )
-            areas.append(
-                ridge(f"{name}: intensity", _DEVIATION, len(lanes), watched.ticks, intensity.clip(0, 1))
-            )
+            most = np.nanmax(intensity, initial=0)
+            told = f"{name}: intensity, at most {markup.number(most)}"
+            areas.append(ridge(told, _DEVIATION, len(lanes), watched.ticks, intensity / (most or 1)))
             marks += [
                 Mark(f"alarm: {name}", ALARM, tick, len(lanes), "triangle")
                 for tick in watched.ticks[alarms > 0]
@@ -118,7 +118,7 @@ class TimelineView(View):
             self.legend.object = markup.html(
                 markup.caption("Timeline"),
                 markup.legend(keys),
-                markup.note("point at a mark for its story" * bool(marks), sampled),
+                markup.note("point at a mark to read it" * bool(marks), sampled),
             )
             self.chart.plot(sight.now.tick, areas=areas, marks=marks, lanes=lanes)
 
@@ -137,7 +137,7 @@ def _listed(title: str, told: str, frame: pd.DataFrame, columns: Sequence[str]) 
     heading = markup.tag(
         "div",
         markup.caption(title, count),
-        style=f"margin-top:6px;color:{FAINT}" * frame.empty or "margin-top:6px",
+        style="margin-top:6px",
     )
     return markup.html(heading, markup.table([name.replace("_", " ") for name in columns], rows))
 

@@ -14,7 +14,7 @@ from cwsrkit.explain.why_field import Cause
 from cwsrkit.explain.why_rule import Condition, RuleExplanation
 from cwsrkit.expr.substitution import columns_read
 from cwsrkit.fields.layout import Layout
-from cwsrkit.model.declarations import ProcedureDeclaration
+from cwsrkit.model.declarations import ProcedureDeclaration, ScaleDeclaration
 from cwsrkit.model.dependencies import writers
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.lowering import Lowered
@@ -148,9 +148,10 @@ class Why(View):
         scales = [scale.name for scale in subjects.scales_of(lowered)]
         if self.stage.entity and self.stage.entity.scale not in scales:
             self.stage.entity = None
-        self.scale = markup.chooser(scales, scales[-1] if scales else None, 130)
+        nodes = [name for name in scales if not lowered.catalogue.find(name, ScaleDeclaration).network]
+        self.scale = markup.chooser(scales, nodes[-1] if nodes else None, 130)
         self.label = pn.widgets.TextInput(
-            placeholder="entity", width=110, margin=(0, 0), stylesheets=[markup.COMPACT]
+            placeholder="which one", width=110, margin=(0, 0), stylesheets=[markup.COMPACT]
         )
         self.subject = markup.chooser({"every rule": _ALL}, _ALL, 190)
         self.step, self.answer, self.anchor = (

@@ -38,7 +38,7 @@ def chromium():
 def new_page(browser, width=1280, height=1100):
     """A page, and the list that gathers its errors."""
     page, errors = browser.new_page(viewport={"width": width, "height": height}), []
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(30_000)
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on("console", lambda m: m.type == "error" and errors.append(f"{m.text} {m.location['url']}"))
     return page, errors
@@ -50,6 +50,7 @@ def _server(folder, arguments):
         port = probe.getsockname()[1]
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | {name: str(folder / f".{name.lower()}") for name in homes}
+    environment["BOKEH_ALLOW_WS_ORIGIN"] = f"127.0.0.1:{port}"
     with (folder / "server.log").open("w") as log:
         command = [sys.executable, "-m", *arguments, f"--port={port}"]
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
@@ -78,7 +79,7 @@ def panel_serve(folder: Path, apps):
     for name, code in apps.items():
         (folder / f"{name}.py").write_text(code, encoding="utf-8")
     scripts = [f"{name}.py" for name in apps]
-    return _server(folder, ["panel", "serve", *scripts, "--address=127.0.0.1", "--allow-websocket-origin=*"])
+    return _server(folder, ["panel", "serve", *scripts, "--address=127.0.0.1"])
 
 
 @contextlib.contextmanager
