@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
-import panel as pn
-
 from cwsrkit.expr.graph import postorder
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -24,7 +22,7 @@ from cwsrkit.model.declarations import (
 from cwsrkit.model.dependencies import _read
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup
-from cwsrkit.widgets.markup import INK, WIDE, Markup
+from cwsrkit.widgets.markup import INK, Markup
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.view import View
 
@@ -149,8 +147,7 @@ class Diagram(View):
         names = sorted({name for actor in self._actors for name in (*actor.reads, *actor.writes)})
         self.around = self.chooser({"all rules": ""} | {f"around {name}": name for name in names}, "", 230)
         self.notes, self.picture = markup.text_pane(), markup.text_pane(stylesheets=[_CSS])
-        title = markup.text_pane(markup.caption("Reads and writes"), width=None, sizing_mode=None)
-        return [pn.Row(title, self.around, self.notes, margin=(6, 0, 2, 0), **WIDE), self.picture]
+        return [markup.heading("Reads and writes", self.around, self.notes), self.picture]
 
     def plot(self, sight: Sight) -> None:
         if self._drawn == self.around.value:

@@ -22,6 +22,8 @@ from cwsrkit.widgets.markup import WIDE
 from cwsrkit.widgets.stage import Stage
 
 _MARK = "<!-- A cwsrkit dashboard -->"
+# Otherwise the page would fetch Panel's.
+_NO_ICONS = {"app_favicon": "data:,", "apple_icon": "data:,"}
 _SHOW_FRAME = """
 changed.forEach(([model, name], place) => { model[name] = values[place][frames[place][cb_obj.value]] })
 """
@@ -96,6 +98,11 @@ def export(
     document.remove_root(root)
     page = io.StringIO()
     pn.io.save.save(
-        pn.Column(pn.pane.Bokeh(root), **WIDE), page, title=catalogue.name, resources="inline", progress=False
+        pn.Column(pn.pane.Bokeh(root), **WIDE),
+        page,
+        title=catalogue.name,
+        resources="inline",
+        progress=False,
+        template_variables=_NO_ICONS,
     )
     Path(path).write_text(f"{page.getvalue()}\n{_MARK}\n", encoding="utf-8")

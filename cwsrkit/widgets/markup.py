@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
+import pandas as pd
 import panel as pn
 
 INK, FAINT, RULE, ALARM = "#22272e", "#59626c", "#dfe3e8", "#c8352f"
@@ -21,7 +22,7 @@ CROWDS = (SERIES[0], "#b3261e", *SERIES[4:])
 COMPACT = ".bk-input { min-height: 26px; padding-top: 0; padding-bottom: 0 }"
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 LANE_HEIGHT = 24
-_LONGEST = 60
+_LONGEST, _MOST_ROWS = 60, 12
 _CSS = f"""
 :host {{ color: {INK}; font-size: 13px; overflow-wrap: anywhere }}
 b.title {{ font-size: 14px; margin-right: 8px }}
@@ -111,6 +112,20 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Markup:
     return tag("table", *lines) if rows else Markup()
 
 
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else number(value)
+    return "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+
+def listed(title: str, which: str, frame: pd.DataFrame, most: int = _MOST_ROWS) -> Markup:
+    """A frame's first rows under a title. `which` says what those are, if some are left out."""
+    rows = [[_cell(value) for value in row] for row in frame.head(most).astype(object).to_numpy()]
+    count = f"{which} {most} of {len(frame):,}" if len(frame) > most else "none" * frame.empty
+    header = [name.replace("_", " ") for name in frame.columns]
+    return html(tag("div", caption(title, count), style="margin-top:6px"), table(header, rows))
+
+
 def text_pane(content: Markup | None = None, **layout: Any) -> pn.pane.HTML:
     # Jupyter would typeset anything between two dollar signs.
     untypeset = ["tex2jax_ignore", "mathjax_ignore"]
@@ -122,6 +137,11 @@ def text_pane(content: Markup | None = None, **layout: Any) -> pn.pane.HTML:
 
 def chooser(options: Any, value: Any, width: int = 170) -> pn.widgets.Select:
     return pn.widgets.Select(options=options, value=value, width=width, margin=(0, 8), stylesheets=[COMPACT])
+
+
+def heading(title: str | Markup, *controls: Any) -> pn.Row:
+    text = text_pane(title if isinstance(title, Markup) else caption(title), width=None, sizing_mode=None)
+    return pn.Row(text, *controls, margin=(6, 0, 2, 0), **WIDE)
 
 
 def flexible(grow: float, least: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from cwsrkit.expr.types import Array
 from cwsrkit.model.declarations import ProcedureDeclaration
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup, subjects
-from cwsrkit.widgets.markup import INK, SERIES, WIDE
+from cwsrkit.widgets.markup import INK, SERIES
 from cwsrkit.widgets.measures import MOST_LINES, OTHERS, Contributions, Firings, Measure
 from cwsrkit.widgets.readings import scale_of
 from cwsrkit.widgets.session import Sight
@@ -81,11 +81,10 @@ class ContributionsView(View):
         # A field's second category is usually the one to watch: the fire, or the infected.
         first = [label for label, (name, _) in self.targets.items() if name == field][:2][-1]
         self.field = self.chooser(list(self.targets), first, 230)
-        self.chart = self.time_chart(lowered, self._click, height=250)
+        self.chart = self.time_chart(lowered, self._click, height=250, is_indented=True)
         self.notes, self.legend = markup.text_pane(), markup.text_pane(width=270)
-        title = markup.text_pane(markup.caption("Contributions to"), width=None, sizing_mode=None)
         return [
-            pn.Row(title, self.field, self.notes, margin=(6, 0, 2, 0), **WIDE),
+            markup.heading("Contributions to", self.field, self.notes),
             markup.wrapping(pn.Column(self.chart, **markup.flexible(1, 320)), self.legend),
         ]
 

@@ -101,11 +101,8 @@ class _Row:
         self.painted: tuple[Moment, str, Any, Bars] | None = None
         self.noun = "cells" if scale.grid else scale.name
         size = scale.grid or ("" if self.is_single or scale.is_dynamic else f"{scale.size:,} of them")
-        title = markup.text_pane(
-            markup.caption(scale.name, scale.level, str(size)), width=None, sizing_mode=None
-        )
         self.layout = pn.Column(
-            pn.Row(title, self.field, margin=(6, 0, 2, 0), **WIDE),
+            markup.heading(markup.caption(scale.name, scale.level, str(size)), self.field),
             markup.wrapping(
                 pn.Column(self.lines.legend, self.lines.chart, **markup.flexible(3, 300)),
                 pn.Column(*[self.heading] * (not self.is_single), self.side, **markup.flexible(2, 200)),

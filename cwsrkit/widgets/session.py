@@ -191,6 +191,10 @@ class Session:
         self.viewed = None
         self._command(change, ("set", name))
 
+    def set_routing(self, setting: str, name: str) -> None:
+        """`setting` is "route" or "policy"."""
+        self._command(lambda: self.active.router.use(**{setting: name}), setting)
+
     def branch_here(self) -> None:
         tick = None if self.viewed is None else self.tick
 

@@ -40,7 +40,9 @@ class _Map:
         self.dots = view.chooser({"dots: plain": ""} | {f"dots: {name}": name for name in marks}, first, 190)
         self.charts = [MapChart(view.stage.acting(self._click), css_classes=["map"]), MapChart()]
         self.legend, self.painted = markup.text_pane(margin=(8, 8, 2, 8)), None
-        self.original = pn.Column(width=WIDTH)
+        self.original = pn.Column(
+            markup.text_pane(markup.caption("The original")), width=WIDTH, visible=False
+        )
         choosers = [
             select
             for select, count in ((self.ground, len(grounds) - 1), (self.dots, len(marks)))
@@ -86,9 +88,9 @@ class _Map:
         self.legend.object = markup.html(
             pictures[0].legend, markup.tag("div", markup.note(*pictures[0].notes))
         )
-        if bool(self.original.objects) != (len(pictures) > 1):
-            title = markup.text_pane(markup.caption("The original"))
-            self.original[:] = [title, self.charts[1]] * (len(pictures) > 1)
+        self.original.visible = len(pictures) > 1
+        if self.original.visible and self.charts[1] not in self.original:
+            self.original.append(self.charts[1])
 
     def _click(self, x: float, y: float) -> None:
         if self.painted is None:

@@ -66,7 +66,10 @@ def _narrowed(values: Array) -> Array:
 
 
 class TimeChart(Chart):
-    """With `has_lanes`, the y axis is a list of names. A click gives a tick and a y."""
+    """With `has_lanes`, the y axis is a list of names, and one that `is_indented` lines up with such a chart.
+
+    A click gives a tick and a y.
+    """
 
     def __init__(
         self,
@@ -74,9 +77,11 @@ class TimeChart(Chart):
         on_click: Callable[[float, float], None],
         height: int = 150,
         has_lanes: bool = False,
+        is_indented: bool = False,
         **layout: Any,
     ) -> None:
         self._clock, self._height, self._has_lanes = clock, height, has_lanes
+        self._left = _LEFT_OF_LANES if has_lanes or is_indented else _LEFT
         # Bokeh's dates are milliseconds.
         self._origin = 0.0 if clock.start is None else clock.start.timestamp() * 1e3
         self._step = (
@@ -112,7 +117,7 @@ class TimeChart(Chart):
             y_range=DataRange1d(
                 range_padding=0 if self._has_lanes else 0.08, flipped=self._has_lanes, syncable=False
             ),
-            min_border_left=_LEFT_OF_LANES if self._has_lanes else _LEFT,
+            min_border_left=self._left,
             min_border_right=18,
             min_border_bottom=_AXIS_HEIGHT - 5 if self._has_lanes else None,
         )

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cwsrkit.explain.evolution_log import notes
 from cwsrkit.explain.tallies import emission_probes
@@ -15,14 +14,14 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.changes import Change
 from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.widgets import markup
-from cwsrkit.widgets.markup import ALARM, SERIES, Markup
+from cwsrkit.widgets.markup import ALARM, SERIES
 from cwsrkit.widgets.measures import Deviations, Events, Measure
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.time_chart import Area, Mark, as_steps, ridge
 from cwsrkit.widgets.traces import Table
 from cwsrkit.widgets.view import View
 
-_MOST_LANES, _MOST_MARKS, _MOST_ROWS = 8, 200, 12
+_MOST_LANES, _MOST_MARKS = 8, 200
 _DEVIATION, _EVENT, _APPLIED, _DECLINED, _OUTSIDE = SERIES[6], SERIES[5], SERIES[2], "#b9c0c8", SERIES[4]
 _ROLLED_BACK = SERIES[1]
 
@@ -123,25 +122,6 @@ class TimelineView(View):
             self.chart.plot(sight.now.tick, areas=areas, marks=marks, lanes=lanes)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else markup.number(value)
-    return "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else str(value)
-
-
-def _listed(title: str, told: str, frame: pd.DataFrame, columns: Sequence[str]) -> Markup:
-    rows = [
-        [_cell(value) for value in row] for row in frame[list(columns)].head(_MOST_ROWS).astype(object).values
-    ]
-    count = f"{told} {_MOST_ROWS} of {len(frame):,}" if len(frame) > _MOST_ROWS else "none" * frame.empty
-    heading = markup.tag(
-        "div",
-        markup.caption(title, count),
-        style="margin-top:6px",
-    )
-    return markup.html(heading, markup.table([name.replace("_", " ") for name in columns], rows))
-
-
 class DeviationsView(View):
     """The present deviations with their root causes, every alarm with its source, and evolution's log."""
 
@@ -154,15 +134,14 @@ class DeviationsView(View):
     def read(self, sight: Sight) -> Any:
         world, parts = sight.world, []
         if world._lowered.deviations:
-            columns = ("name", "entity", "status", "level", "intensity", "value", "target", "root_cause")
-            parts.append(
-                _listed(f"Deviations at tick {world.tick:,}", "the most urgent", world.deviations, columns)
-            )
-            columns = ("tick", "name", "entity", "count", "source", "error", "value", "target")
-            parts.append(_listed("Alarms", "the latest", world.alarms[::-1], columns))
+            columns = ["name", "entity", "status", "level", "intensity", "value", "target", "root_cause"]
+            title = f"Deviations at tick {world.tick:,}"
+            parts.append(markup.listed(title, "the most urgent", world.deviations[columns]))
+            columns = ["tick", "name", "entity", "count", "source", "error", "value", "target"]
+            parts.append(markup.listed("Alarms", "the latest", world.alarms[columns][::-1]))
         if world._lowered.evolutions:
-            columns = ("tick", "target", "old", "new", "applied", "rolled_back", "reason")
-            parts.append(_listed("Evolution", "the latest", world.evolution_log[::-1], columns))
+            columns = ["tick", "target", "old", "new", "applied", "rolled_back", "reason"]
+            parts.append(markup.listed("Evolution", "the latest", world.evolution_log[columns][::-1]))
         return markup.html(*parts) or markup.note("The model watches nothing, and nothing in it evolves.")
 
     def show(self, reading: Any) -> None:

@@ -19,7 +19,7 @@ from cwsrkit.model.dependencies import writers
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup, subjects
-from cwsrkit.widgets.markup import WIDE, Markup
+from cwsrkit.widgets.markup import Markup
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.stage import Entity
 from cwsrkit.widgets.view import View
@@ -168,8 +168,7 @@ class Why(View):
             widget.param.watch(
                 lambda _, action=action: self._is_syncing or self.stage.acting(action)(), "value"
             )
-        title = markup.text_pane(markup.caption("Why"), width=None, sizing_mode=None)
-        controls = pn.Row(title, self.scale, self.label, self.subject, self.step, margin=(4, 0), **WIDE)
+        controls = markup.heading("Why", self.scale, self.label, self.subject, self.step)
         return [controls, self.answer, self.anchor] if scales else []
 
     def _choose_scale(self) -> None:
