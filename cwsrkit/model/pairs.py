@@ -90,13 +90,13 @@ def _lined_up(reader: Reader, name: str, nodes: Layout, ends: tuple[str, str]) -
     owners, others = (nodes.rows_of(field.first).astype(INDEX) for field in fields)
     if arcs is not edges:
         owners, others = np.stack([owners, others], 1).ravel(), np.stack([others, owners], 1).ravel()
-    order = np.argsort(owners, kind="stable").astype(INDEX)
-    order = order[owners[order] != others[order]]
-    if len(order) < 2:
+    kept = np.flatnonzero(owners != others)
+    if len(kept) < 2:
         return None
-    pairs = Layout(
-        f"pairs of {name} from {ends[0]}", "micro", pd.RangeIndex(len(order)), nodes, owners[order]
-    )
+    # NumPy sorts plain numbers in vectors, several times faster than it finds a stable order.
+    keys = np.sort(owners[kept].astype(INT) << 32 | kept)
+    owners, order = (keys >> 32).astype(INDEX), (keys & 0xFFFFFFFF).astype(INDEX)
+    pairs = Layout(f"pairs of {name} from {ends[0]}", "micro", pd.RangeIndex(len(order)), nodes, owners)
     rows, arc = graph.table(others[order], pairs.domain), graph.table(order, pairs.domain)
 
     def edge(node: Node, scale: Layout) -> Node:

@@ -156,6 +156,18 @@ def _mentions(action: AnyAction) -> list[Expr]:
     return [*own, *actions.operands(action), *([Expr("id", attr=per)] if per else [])]
 
 
+def _refuse_turned_end(action: AnyAction, place: Place, writer: Layout) -> None:
+    """Seen from its far end, an edge's `target` is the stored `source`, so the wrong end would move."""
+    edges, _, name = place.field.rpartition(".")
+    if writer.doubled and edges == writer.lineage[1].name and name in ("source", "target"):
+        kept = "source" if name == "target" else "target"
+        raise ModelError(
+            f"it sees each edge of {edges} both ways, so it is unclear which end `{action}` moves. Replace the "
+            f"edge, with {edges}.remove() and {edges}.spawn({kept}={edges}.{kept}, {name}=...), or declare "
+            "the network with directed=True."
+        )
+
+
 def _default_step(field: FieldDeclaration) -> Expr:
     low, high = field.range
     if field.max_step is not None:
@@ -220,6 +232,7 @@ class _BodyReader:
         scale = self.reader.layout(self._field(place).scale)
         if place.via is None:
             self._refuse_finer(action, writer, scale)
+            _refuse_turned_end(action, place, writer)
             return Destination(place.field, Reach(writer, scale), None)
         # Reading through the pointer makes every check that writing through it needs.
         self.reader.value(Expr("name", attr=place.field)[place.via], self.strength)

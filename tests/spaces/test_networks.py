@@ -158,3 +158,24 @@ def test_an_update_to_other_edges_is_refused():
 def test_a_mistake_shows_its_fix(mistake, fix):
     with pytest.raises(ck.ModelError, match=fix):
         mistake(chain()[0])
+
+
+@pytest.mark.parametrize("end", ["source", "target"])
+def test_an_end_cannot_be_set_by_a_rule_that_sees_its_edge_both_ways(end):
+    m, nodes, x, net = tangle(directed=False, changing=False)
+    with pytest.raises(ck.ModelError, match=rf"both ways.*net\.spawn\(.*{end}=\.\.\.\)"):
+        m.when("rewire", x[net.source] > x[net.target], getattr(net, end).set(0))
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_rewiring_keeps_the_end_that_the_rule_saw_as_the_source(directed):
+    m = ck.Model()
+    nodes = m.meso("nodes", 4)
+    x, net = nodes.field("v", [0, 1, 2, 3]), nodes.network("net", [(0, 1), (2, 0)], directed=directed)
+    moved = [net.target.set(3)] if directed else [net.remove(), net.spawn(source=net.source, target=3)]
+    m.when("rewire", x[net.source] > x[net.target], *moved)
+    world = world_of(m)
+    world.step()
+    edges = world.state["net"]
+    found = sorted(zip(edges["source"].values, edges["target"].values, strict=True))
+    assert found == ([(0, 1), (2, 3)] if directed else [(1, 3), (2, 3)])
