@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -29,6 +30,15 @@ _MOST_WORK, _LEAST_DENSE_WORK = 4_000_000, 100_000
 
 def _filled(dtype: np.dtype, rows: list[dict[str, int]]) -> Array:
     return np.array([tuple(row.get(name, 0) for name in dtype.names or ()) for row in rows], dtype)
+
+
+@functools.cache
+def _load_engine() -> None:
+    """Numba would wait for the first tick, and so hold it up. These calls have nothing to do."""
+    rows = [np.zeros(0, dtype) for dtype in (tables.STEP, tables.OUTPUT, tables.EDGE, tables.RECORD)]
+    engine.run(np.zeros(1, tables.CONTROL), *rows)
+    engine.invert(np.zeros(0, INDEX), np.zeros(2, INDEX), np.zeros(0, INDEX))
+    engine.copy_lines(np.zeros(0, INT), 0, 0)
 
 
 class _Workspace:
@@ -92,10 +102,10 @@ class _Workspace:
                 "targets": self._keep(offsets.astype(INDEX)),
                 "count": len(offsets),
             }
-        if read.index is None:
+        if read.pointer is None:
             return {"kind": tables.TO_ALL}
         size = read.source.domain.size
-        index = self._pointer(read.index).clip(0, size - 1).astype(INDEX)
+        index = self._pointer(read.pointer).clip(0, size - 1).astype(INDEX)
         starts, readers = np.zeros(size + 2, INDEX), np.empty(rows, INDEX)
         engine.invert(index, starts, readers)
         return {"kind": tables.TO_LISTS, "starts": self._keep(starts), "targets": self._keep(readers)}
@@ -169,6 +179,7 @@ class ActiveKernel:
         self._space: _Workspace | None = None
         self._fixed: Mapping[str, Array] = {}
         self._last: State | None = None
+        _load_engine()
 
     def _load(self, state: State) -> _Workspace:
         """Nothing is known of a state that this kernel did not make, so its first tick visits every row."""

@@ -6,50 +6,22 @@ import bisect
 from collections.abc import Callable
 from typing import Any
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.model.declarations import WatchDeclaration
 from cwsrkit.model.engines import flag
+from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale
+from cwsrkit.program.lowering import lower
 from cwsrkit.script import planning, vocabulary, words
-from cwsrkit.script.calling import blamed, called, option_names, options_by_name, rephrased
+from cwsrkit.script.calling import blamed, called, options_by_name, rephrased
 from cwsrkit.script.evaluating import Evaluator
-from cwsrkit.script.files import local_path
+from cwsrkit.script.files import path_from
+from cwsrkit.script.options import NEEDED, OF_CONSTRAINTS, OF_DERIVED, OPTIONS
 from cwsrkit.script.parsing import Node, Statement, kind_of, path_of, start_of, statements_of
 from cwsrkit.script.source import Mistake, Source
-
-
-def _options_of(function: Callable[..., Any], but: str = "") -> list[str]:
-    return [name for name in option_names(function) or () if name not in but.split()]
-
-
-_OF_RULES = _options_of(Model.when, but="name condition otherwise")
-_OF_WATCHES = _options_of(Model.converge, but="name value safe")
-_OF_DERIVED = _options_of(Scale.derived, but="name formula")
-_OF_CONSTRAINTS = ["method", *_options_of(Model.constrain, but="target source")]
-OPTIONS = {
-    "Model": _options_of(Model.__init__),
-    "Scale": ["level", *_options_of(Model.macro, but="name")],
-    "Field": _options_of(Scale.field, but="name first"),
-    "Derived": _OF_DERIVED,
-    "Input": _options_of(Scale.input, but="name data"),
-    "Ref": _options_of(Scale.ref, but="name first"),
-    "Network": ["nodes", *_options_of(Scale.network, but="name edges")],
-    "Param": _options_of(Model.param, but="name value"),
-    "Let": [],
-    "When": _OF_RULES,
-    "Always": _OF_RULES,
-    "Link": ["method", "by", "where", "weights", "empty", *_OF_DERIVED],
-    "Track": ["window"],
-    "Watch": _OF_WATCHES,
-    "Converge": _OF_WATCHES,
-    "Evolve": _options_of(Model.evolve, but="param"),
-    "Invariant": [],
-    "Sleep": _options_of(Model.sleep, but="scale"),
-}
-_NEEDED = {"Ref": "to", "Network": "nodes", "Track": "window", "Sleep": "when"}
-_NEEDED |= dict.fromkeys(planning.WATCHES, "target")
+from cwsrkit.tables.reading import is_path
 
 
 class _Builder:
@@ -61,17 +33,18 @@ class _Builder:
     def declare(self, name: str, statement: Statement) -> Any:
         keyword = statement.keyword
         is_constraint = keyword == "Link" and planning.is_constraint(statement)
-        known = _OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
+        known = OF_CONSTRAINTS if is_constraint else OPTIONS[keyword]
         nodes = options_by_name(statement.options, known, keyword)
         if keyword in planning.WATCHES and statement.value is None:
             watches = [item.name for item in self.model.snapshot().all(WatchDeclaration)]
-            raise statement.misshapen(
-                f"names no value, and no line above declares {name!r}. {suggest(name, watches).rstrip('.')}"
-            )
-        if keyword in _NEEDED and _NEEDED[keyword] not in nodes:
-            raise statement.misshapen(f"needs {_NEEDED[keyword]}=")
+            advice = words.nearest(name, watches).rstrip(".")
+            raise statement.misshapen(f"names no value, and no line above declares {name!r}. {advice}")
+        if keyword in NEEDED and NEEDED[keyword] not in nodes:
+            raise statement.misshapen(f"needs {NEEDED[keyword]}=")
         options = {}
         for key, node in nodes.items():
+            if key == "unit" and not isinstance(getattr(node.children[1], "value", None), str):
+                raise Mistake(start_of(node), 'a unit with spaces goes in quotes, as in unit="m / s".')
             options[key] = self.evaluator.option(key, node)
             if key in words.CHOICES:
                 options[key] = _chosen("mode" if is_constraint else key, options[key], node)
@@ -85,13 +58,13 @@ class _Builder:
         return self.evaluator.value(statement.value)
 
     def _data(self, given: Any) -> Any:
-        return local_path(self.folder, given) if isinstance(given, str) else given
+        return path_from(self.folder, given) if isinstance(given, str) else given
 
     def _scale_at(self, node: Node) -> Scale:
         is_name = kind_of(node) == "NAME" and node.value not in self.evaluator.lets
         if is_name and node.value not in self.model and node.value not in self.evaluator.waiting:
             scales = [name for name in self.model if isinstance(self.model[name], Scale)]
-            advice = suggest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
+            advice = words.nearest(node.value, scales) if scales else f"Declare it: Scale {node.value}"
             raise Mistake(start_of(node), f"there is no scale {node.value!r}. {advice}")
         scale = self.evaluator.value(node)
         if not isinstance(scale, Scale):
@@ -121,8 +94,11 @@ class _Builder:
         # A fusion is continuous: it follows its parts.
         is_fusion = len(callee) == 1 and words.english(callee[0], words.FUNCTIONS) == "fuse"
         if is_fusion:
-            options_by_name(statement.options, _OF_DERIVED, "a fused Field")
-        (scale.derived if is_fusion else scale.field)(name, self._value(statement), **options)
+            options_by_name(statement.options, OF_DERIVED, "a fused Field")
+        first = self._value(statement)
+        if "column" in options or (is_path(first) and "values" not in options):
+            first = self._data(first)
+        (scale.derived if is_fusion else scale.field)(name, first, **options)
 
     def _derived(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         scale, name = self._field_at(statement.subject)
@@ -143,7 +119,10 @@ class _Builder:
         nodes.network(name, () if statement.value is None else self._data(self._value(statement)), **options)
 
     def _param(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
-        self.model.param(name, self._value(statement), **options)
+        value = self._value(statement)
+        if isinstance(value, Expr):
+            raise ModelError(f"a Param starts from plain numbers, not `{value}`. To name a formula, use Let.")
+        self.model.param(name, value, **options)
 
     def _let(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         self.evaluator.lets[name] = self._value(statement)
@@ -170,10 +149,15 @@ class _Builder:
 
     def _link(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         (scale, name), method = self._field_at(statement.value), options.pop("method", "mean")
-        declared = {key: options.pop(key) for key in _OF_DERIVED if key in options}
+        declared = {key: options.pop(key) for key in OF_DERIVED if key in options}
         source = self.evaluator.value(statement.subject)
         formula = called(vocabulary.FUNCTIONS[method], method, [source], {"by": scale, **options})
-        scale.derived(name, formula, **declared)
+        try:
+            scale.derived(name, formula, **declared)
+        except ModelError as error:
+            if "does not lie within" in str(error):
+                raise ModelError(f"{error} To steer a finer field, give the Link a mode=.") from None
+            raise
 
     def _constraint(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         if "method" in options and "mode" in options:
@@ -197,12 +181,13 @@ class _Builder:
     _converge = _watch
 
     def _evolve(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
+        param = self.evaluator.value(statement.subject)
         if "minimize" not in options:
             watches = self.model.snapshot().all(WatchDeclaration)
             if len(watches) != 1:
                 raise statement.misshapen("needs minimize=, unless the model has just one Watch")
             options["minimize"] = self.model[watches[0].name]
-        self.model.evolve(self.evaluator.value(statement.subject), **options)
+        self.model.evolve(param, **options)
 
     def _invariant(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
         self.model.invariant(name, self._value(statement))
@@ -214,7 +199,7 @@ class _Builder:
 def _chosen(option: str, word: Any, node: Node) -> str:
     spellings = words.CHOICES[option]
     if not isinstance(word, str) or word.casefold() not in spellings:
-        advice = words.likely(str(word)[:100], dict.fromkeys(spellings.values()), spellings)
+        advice = words.likely(str(word), dict.fromkeys(spellings.values()), spellings)
         raise Mistake(start_of(node.children[1]), f"there is no {option} {repr(word)[:100]}. {advice}")
     return spellings[word.casefold()]
 
@@ -242,6 +227,23 @@ def _arrange(model: Model, places: dict[str, int]) -> None:
         model._reader, model._snapshot = Reader(model._catalogue), None
 
 
+def _check_signals(model: Model, mentions: dict[tuple[str, str], int]) -> None:
+    """Only the whole model shows these to be wrong, and a World would not know the line."""
+    doubtful = {
+        f"cancels {name!r}" if function == "cancel" else f"happened({name!r})": at
+        for (function, name), at in mentions.items()
+        if function == "cancel" or (function == "happened" and ("emit", name) not in mentions)
+    }
+    if doubtful:
+        with blamed(min(doubtful.values())):
+            try:
+                lower(model.snapshot())
+            except ModelError as error:
+                for quoted, at in doubtful.items():
+                    if quoted in str(error):
+                        raise Mistake(at, rephrased(error)) from None
+
+
 def built(source: Source, name: str) -> Model:
     plan = planning.planned(statements_of(source.text), source)
     model = Model(name)
@@ -252,9 +254,14 @@ def built(source: Source, name: str) -> Model:
     builder, places = _Builder(model, source), dict[str, int]()
     builder.evaluator.waiting = {name for name, statement in plan if statement.keyword in planning.VALUED}
     for name, statement in planning.in_working_order(plan):
-        builder.declare(name, statement)
+        try:
+            builder.declare(name, statement)
+        except Mistake as mistake:
+            mistake.at = source.quoted_by(mistake) if mistake.at == statement.at else mistake.at
+            raise
         builder.evaluator.waiting.discard(name)
         for declared in list(model)[len(places) :]:
             places[declared] = statement.at
     _arrange(model, places)
+    _check_signals(model, builder.evaluator.mentions)
     return model

@@ -15,21 +15,36 @@ from cwsrkit.script.parsing import Node, start_of
 from cwsrkit.script.source import Mistake
 
 # The kit's advice is written for Python.
-_REPHRASED = (
-    (r'(\w+)\.field\("(\w+)", ([^()]*)\)', r"Field \1.\2 = \3"),
+_REPHRASED: tuple[tuple[str, Any], ...] = (
+    (r"(\w+)\.field\('(\w+)', ([^()]*)\)", r"Field \1.\2 = \3"),
+    (r"Declare it with scale\.field\(\.\.\.\)", "Declare it as a Field"),
     (r"ck\.Model\(\.\.\., dt='1D', start='([^']*)'\)", r"Model dt=1D start='\1'"),
+    (r"ck\.Grid(?:\(rows, columns\))?(?![\w.]| scale)", "size=grid(rows, columns)"),
+    (r"ck\.Grid\.like", "grid"),
+    (r"ck\.Grid", "grid"),
+    (r"\.network\(\.\.\.\)", "a Network"),
+    (r"Choose another, or first `del m\[.*\]`", "Choose another"),
+    (r"use m\.always\(name, \.\.\.\)", "use Always"),
+    (r"(?<==)(?:True|False)\b", lambda found: found[0].lower()),
     (r"Pass dt='1D' to ck\.Model", "Add the line: Model dt=1D"),
     (r"m\.param\(name, \[\.\.\.\]\)", "Param name = [...]"),
     (r", such as the result of m\.meso\(\.\.\.\)", ""),
     (r", and put brackets around each comparison: \(a > 1\) & \(b < 2\)", ", as in x > 1"),
     (r"Write field\.set\(\.\.\.\) or field\.add\(\.\.\.\)", "Write field = value, or field += value"),
     (r"scale\.field\(\.\.\.\), a series in scale\.input\(\.\.\.\)", "a Field, and a series in an Input"),
+    (r"must be \(low, high\), where either may be None", "must be low..high, where either may be left out"),
+    (r"range=\(low, high\)", "range=low..high"),
+    (r"bounds=\(low, high\)", "bounds=low..high"),
+    (r"Paths start from '.*'", "Paths start from the script's folder"),
     (r"(?<![\w.])(?:ck|math)\.(?=\w)", ""),
 )
 
 
 def rephrased(error: ModelError) -> str:
-    return functools.reduce(lambda text, pair: re.sub(*pair, text), _REPHRASED, str(error))
+    text = str(error)
+    for python, script in _REPHRASED:
+        text = re.sub(python, script, text)
+    return text
 
 
 @contextlib.contextmanager
@@ -60,7 +75,7 @@ def options_by_name(options: Iterable[Node], known: Iterable[str], owner: str) -
         name = "weight" if name == "weights" and "weight" in known else name
         if name not in known:
             advice = words.likely(word, known, words.OPTIONS) if known else "It takes none."
-            raise Mistake(start_of(option), f"{owner} has no option {word!r}. {advice}")
+            raise Mistake(start_of(option), f"{owner} has no option {word[:100]!r}. {advice}")
         if name in found:
             raise Mistake(start_of(option), f"{word}= is given twice. Keep one.")
         found[name] = option

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Token
 
 from cwsrkit.script import words
-from cwsrkit.script.source import DEEPEST, MOST_CHARACTERS, MOST_STATEMENTS, MOST_TOKENS, Mistake
+from cwsrkit.script.source import DEEPEST_BRACKETS, MOST_CHARACTERS, MOST_STATEMENTS, MOST_TOKENS, Mistake
 
 # One character for one, so that offsets hold in both texts. Quotes and backslashes are left alone, since
 # inside a string they are its content.
@@ -22,29 +22,32 @@ _QUOTED = "|".join(rf"{a}(?:[^{b}\\\n]|\\.)*+{b}" for a, b in _QUOTES.items())
 NAME = r"[^\W\d且或](?:[^\W且或]|[\u0300-\u036f\u0900-\u0eff])*+"
 _TOKEN = re.compile(
     rf"""(?:[^\S\n]|\\[^\S\n]*\n|\#.*)*+(?:
-        (?P<newline>\n|\Z) | (?P<quoted>{_QUOTED}) | (?P<name>{NAME})
+        (?P<newline>\n(?:\s++|\#.*)*+|\Z) | (?P<quoted>{_QUOTED}) | (?P<name>{NAME})
         | (?P<number>(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?P<suffix>{NAME})?
         | (?P<symbol>\*\*|//|\.\.|->|&&|\|\||[-+*/<>=!]=|.)
     )""",
     re.X,
 )
 _ASSIGNS = re.compile(r"[^\S\n]*=(?!=)")
+# What can follow a statement's keyword, and cannot follow a scale of the same name in an action.
+_STATEMENT = re.compile(r"[^\S\n]+[\w\[]")
+_ACTION = re.compile(r"[.\[(]|\s*[-+*/]?=")
 _ARROW = re.compile(r"[^\S\n]*(?:->|→)")
+_THOUSANDS = re.compile(r"(?<=\d),0\d")
+_REVERSED = re.compile(r"=([-+])\s")
+_JOINS = re.compile(r"(?:and|or|xor)\b|[且或&|]", re.I)
 _WEIGHT = re.compile(r"\s*(?:weight|权重)\s*=(?!=)", re.I)
-_LABEL = re.compile(rf"[^\S\n]*({_QUOTED}|[^\]\n]*+)[^\S\n]*\]")
-_BARE = re.compile(rf"[^\S\n]*([^\s#;{''.join(_QUOTES)}][^\s#;]*)")
+_LABEL = re.compile(rf"[^\S\n]*+({_QUOTED}|[^\]\n]*+)[^\S\n]*+\]")
+_BARE = re.compile(rf"[^\S\n]*(?![{''.join(_QUOTES)}])([^\s#;,=]++)(?!=)")
 # A flat list of plain data is one token, which makes long ones a hundred times faster to read.
 _DATA = re.compile(r'\[(?:[-+\d.eE,\s]++|true|false|null|NaN|Infinity|"(?:[^"\\\n]|\\.)*+")*+\]')
 
-_SYMBOLS = {
-    **{"and": "AND", "or": "OR", "xor": "XOR", "not": "NOT", "**": "POWER", "=": "EQUALS", "->": "ARROW"},
-    **{"(": "LPAR", ")": "RPAR", "[": "LSQB", "]": "RSQB", "{": "BRACE", "}": "RBRACE"},
-    **{".": "DOT", "..": "DOTS", ",": "COMMA", ":": "COLON", "↑": "DIRECTION", "↓": "DIRECTION"},
-    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], "COMPARE"),
-    **dict.fromkeys(["+", "-"], "SIGN"),
-    **dict.fromkeys(["*", "/", "//", "%"], "TIMES"),
-    **dict.fromkeys(["+=", "-=", "*=", "/="], "UPDATE"),
-}
+_KINDS = (
+    "AND and | OR or | XOR xor | NOT not | COMPARE < <= > >= == != | SIGN + - | TIMES * / // % | POWER ** | "
+    "EQUALS = | UPDATE += -= *= /= | ARROW -> | DIRECTION ↑ ↓ | DOT . | DOTS .. | COMMA , | COLON : | "
+    "LPAR ( | RPAR ) | LSQB [ | RSQB ] | BRACE { | RBRACE }"
+)
+_SYMBOLS = {symbol: kind for kind, *symbols in map(str.split, _KINDS.split("|")) for symbol in symbols}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERAND_ENDS = {"NAME", "LITERAL", "RPAR", "RSQB", "RBRACE", "DIRECTION"}
 _CONTINUED = {"AND", "OR", "XOR"}
@@ -78,6 +81,19 @@ def _number(text: str, at: int) -> int | float:
     return int(text)
 
 
+def _opening_advice(word: str, is_action: bool) -> str:
+    if word in ("//", "/", "-", "%"):
+        return "A comment begins with #."
+    if word.casefold() in ("if", "rule", "elif", "如果", "规则"):
+        return f"Did you mean {'When' if word.isascii() else '当'!r}?"
+    for keyword in words.STATEMENTS:
+        if not keyword.isascii() and word.startswith(keyword):
+            return f"Did you mean '{keyword} {word[len(keyword) : 40]}', with a space?"
+    if is_action:
+        return "If this is an action, indent it under a When line that ends with a colon."
+    return words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
+
+
 class _Scanner:
     def __init__(self, text: str) -> None:
         self.original, self.text = text, narrowed(text)
@@ -101,8 +117,9 @@ class _Scanner:
             start, self.at = found.start(kind), found.end()
             if kind == "newline":
                 is_over = not found[kind]
-                if self.last != "_END" and not self.brackets and (is_over or self.last not in _CONTINUED):
-                    self.emit("_END", found.start())
+                goes_on = self.last in _CONTINUED or _JOINS.match(self.text, self.at)
+                if self.last != "_END" and not self.brackets and (is_over or not goes_on):
+                    self.end_line(found.start())
                 if is_over:
                     break
             elif self.last != "_END" or not self.begin_line(start):
@@ -121,15 +138,14 @@ class _Scanner:
         keyword, indent = words.STATEMENTS.get(word.casefold()), len(margin.expandtabs(4))
         is_otherwise = keyword == "Otherwise" and self.text[self.at : self.at + 9].lstrip().startswith(":")
         if self.in_block and indent > self.indent and not is_otherwise:
+            if keyword and _STATEMENT.match(self.text, self.at):
+                raise Mistake(
+                    start, f"statements do not nest. Unindent this {word}, and join conditions with and."
+                )
             self.emit("_ACTION", start)
             return False
         if keyword is None:
-            is_action = re.compile(r"[.\[(]|\s*[-+*/]?=").match(self.text, self.at)
-            advice = (
-                "If this is an action, indent it under a When line that ends with a colon."
-                if is_action
-                else words.likely(word, dict.fromkeys(words.STATEMENTS.values()), words.STATEMENTS)
-            )
+            advice = _opening_advice(word, is_action=bool(_ACTION.match(self.text, self.at)))
             raise Mistake(start, f"no statement begins with {word[:40]!r}. {advice}")
         self.statements += 1
         if self.statements > MOST_STATEMENTS:
@@ -138,6 +154,13 @@ class _Scanner:
         self.indent = min(indent, self.indent) if is_otherwise else indent
         self.emit("KEYWORD", start, keyword)
         return True
+
+    def end_line(self, at: int) -> None:
+        if self.keyword in ("When", "Always", "Otherwise") and not self.in_block:
+            raise Mistake(
+                at, f"a colon is missing. End the {self.keyword} line with one, before its actions."
+            )
+        self.emit("_END", at)
 
     def quoted(self, found: re.Match[str], start: int) -> None:
         text = _unquoted(self.original[start : self.at], start)
@@ -148,6 +171,8 @@ class _Scanner:
 
     def number(self, found: re.Match[str], start: int) -> None:
         number, suffix = _number(found["number"], start), found["suffix"]
+        if _THOUSANDS.match(self.text, start - 1):
+            raise Mistake(start - 1, "a comma cannot be part of a number. Write 1000 or 1_000, and 1.05.")
         if suffix and suffix.casefold() not in words.DURATIONS:
             raise Mistake(
                 found.start("suffix"),
@@ -179,6 +204,8 @@ class _Scanner:
         if is_subject or self.last in ("DOT", "_ACTION") or not self.take(_ASSIGNS):
             self.emit("NAME", start, name)
             return
+        if self.last == "COMMA" and not self.brackets:
+            self.tokens.pop()
         self.emit("OPTION", start, name)
         # m/s and 2012-01-31 are not arithmetic.
         is_text = not self.brackets and words.english(name, words.OPTIONS) in ("unit", "start")
@@ -188,13 +215,19 @@ class _Scanner:
     def symbol(self, found: re.Match[str], start: int) -> None:
         symbol = words.OPERATORS.get(found["symbol"], found["symbol"])
         if symbol == ";" and self.in_block and not self.brackets:
-            if not _TOKEN.match(self.text, self.at).lastgroup == "newline":  # type: ignore[union-attr]
+            if _TOKEN.match(self.text, self.at).lastgroup != "newline":  # type: ignore[union-attr]
                 self.emit("_ACTION", start)
+        elif symbol == ".." and self.text.startswith(".", self.at):
+            raise Mistake(start, "0...5 could end at 5 or at .5. Write two dots: 0..5, or 0..0.5.")
+        elif self.in_block and (turned := _REVERSED.match(self.text, start)):
+            raise Mistake(start, f"this would set the field. Did you mean {turned[1]}=?")
         elif symbol in _QUOTES:
             raise Mistake(
                 start, f"this text is never closed. End it with {_QUOTES[symbol]} on the same line."
             )
         elif symbol not in _SYMBOLS:
+            if symbol in "°℃" and self.last == "LITERAL":
+                raise Mistake(start, "a number stands alone. Give its unit as an option: unit=°C.")
             raise Mistake(start, f"{symbol!r} has no meaning here. Take it out, or put text in quotes.")
         elif symbol in _CLOSERS:
             self.open(symbol, start)
@@ -214,7 +247,9 @@ class _Scanner:
     def data(self, start: int) -> bool:
         found = _DATA.match(self.text, start)
         try:
-            values = found and json.loads(self.original[start : found.end()])
+            values = found and json.loads(
+                self.original[start : found.end() - 1].rstrip().removesuffix(",") + "]"
+            )
         except ValueError:
             return False
         if found:
@@ -236,8 +271,8 @@ class _Scanner:
             takes_fields = words.english(self.tokens[-1], words.FUNCTIONS) in ("spawn", "table")
             kind = "_WEIGHT" if not takes_fields and self.take(_WEIGHT) else kind
         self.brackets.append((bracket, start))
-        if len(self.brackets) > DEEPEST:
-            raise Mistake(start, f"brackets nest at most {DEEPEST} deep. Name a part with Let.")
+        if len(self.brackets) > DEEPEST_BRACKETS:
+            raise Mistake(start, f"brackets nest at most {DEEPEST_BRACKETS} deep. Name a part with Let.")
         self.emit(kind, start, bracket)
 
     def close(self, closer: str, start: int) -> None:
