@@ -22,13 +22,13 @@ from benchmarks.dashboard import large_world
 board = large_world().dashboard(ticks_per_second=math.inf)
 """
 # Bokeh puts an image's pixels on a canvas of that size each time that they change.
-_COUNT_PICTURES = """
+_COUNT_PICTURES = """() => {
 window.pictures = 0
 const put = CanvasRenderingContext2D.prototype.putImageData
 CanvasRenderingContext2D.prototype.putImageData = function (image, ...rest) {
     window.pictures += image.width == 256
     return put.call(this, image, ...rest)
-}"""
+}}"""
 # From the click until the frame that shows Python's answer is being painted.
 _TIME_CLICK = """async button => {
     const [label, began] = [button.textContent, performance.now()]

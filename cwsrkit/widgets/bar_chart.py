@@ -55,16 +55,23 @@ class BarChart(Chart):
             **edges, bottom=0, source=parts["outlines"], fill_color=None, line_color=INK, line_dash="dashed"
         )
         hover(figure, bars, "@name", mode="vline")
-        return figure, parts
+        return figure, parts | {"y_axis": figure.yaxis[0], "y_grid": figure.ygrid[0]}
 
     def plot(self, bars: Bars, colours: Sequence[str], original: Bars | None) -> None:
         spans = zip(bars.edges, bars.edges[1:], strict=False)
         names = bars.names or [f"{number(low)} to {number(high)}" for low, high in spans]
-        told = [f"{name}: {number(height)}" for name, height in zip(names, bars.heights, strict=False)]
-        is_comparable = original is not None and (original.of, original.names) == (bars.of, bars.names)
+        values = bars.categories or map(number, bars.heights)
+        told = [f"{name}: {value}" for name, value in zip(names, values, strict=False)]
+        is_comparable = (
+            original is not None
+            and not bars.categories
+            and (original.of, original.names) == (bars.of, bars.names)
+        )
         is_whole = bool(bars.names) or (bars.edges % 1 == 0.5).all()
         self.draw(
             bars={"data": _boxes(bars) | {"name": told, "colour": list(colours)}},
+            y_axis={"visible": not bars.categories},
+            y_grid={"visible": not bars.categories},
             outlines={"data": _boxes(original if is_comparable else None)},
             names={"args": {"names": [shortened(name, 12) for name in bars.names]}},
             ticker={"min_interval": int(is_whole), "desired_num_ticks": 2 * len(bars.names) or 4},

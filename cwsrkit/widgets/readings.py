@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,8 @@ class Bars:
     names: tuple[str, ...] = ()
     # The row of each entity, or the code of each category.
     codes: Array | None = None
+    # The category of each entity, where the bars only stand for them.
+    categories: tuple[str, ...] = ()
 
 
 def _named(of: str, heights: Array, names: Any, codes: Array) -> Bars:
@@ -107,20 +109,28 @@ def _bin_edges(values: Array, is_whole: bool) -> Array:
     return np.linspace(low, high, _BINS + 1)
 
 
-def bars_of(moment: Moment, field: str, within: Within, like: Bars | None = None) -> Bars:
-    """How a field is spread over its entities. With `like`, in the same bins as that."""
+def bars_of(moment: Moment, field: str, within: Within, are_apart: bool, like: Bars | None = None) -> Bars:
+    """How a field is spread over its entities. With `like`, in the same bins as that.
+
+    A few entities that `are_apart` keep a bar each even for a category, so that each can be clicked.
+    """
     values, (lowered, state) = values_of(moment, field), moment
     scale, names = scale_of(lowered, field), categories_of(lowered, field)
     # The entity that was drilled into stays among its peers.
     rows = rows_of(moment, scale, {k: v for k, v in selection_for(scale, within).items() if k != scale.name})
     values = values[rows]
-    if names:
+    are_few = len(values) <= MOST_BARS and not (scale.grid or scale.is_dynamic)
+    if names and not (are_few and are_apart):
         counts = np.bincount(finite(values).astype(np.intp), minlength=len(names))
         codes = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
         return _named("categories", counts[codes], [names[code] for code in codes], codes)
-    if len(values) <= MOST_BARS and not (scale.grid or scale.is_dynamic):
+    if are_few:
         listed = np.arange(scale.size)[rows]
-        return _named("entities", values, scale.labels_of(scale.ids_at(listed, state)).tolist(), listed)
+        bars = _named("entities", values, scale.labels_of(scale.ids_at(listed, state)).tolist(), listed)
+        if not names:
+            return bars
+        categories = tuple("none" if np.isnan(code) else names[int(code)] for code in values)
+        return replace(bars, heights=np.ones(len(listed)), categories=categories)
     values = finite(values)
     is_alike = like is not None and like.of == "values"
     edges = like.edges if like and is_alike else _bin_edges(values, lowered.reader.named(field).kind is INT)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.route.memory import size_text
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import INK, SERIES, Markup
 from cwsrkit.widgets.session import Sight
@@ -71,9 +72,9 @@ def _candidates(found: pd.DataFrame) -> Markup:
         chosen=np.where(found["chosen"], "chosen", ""),
         a_tick=found["tick_s"].map(_duration),
         to_prepare=found["prepare_s"].map(_duration),
-        MB=(found["memory_bytes"] / 1e6).round(2),
+        memory=found["memory_bytes"].map(size_text, na_action="ignore"),
     )
-    columns = ["route", "chosen", "a_tick", "to_prepare", "MB", "evidence", "gate", "refusal"]
+    columns = ["route", "chosen", "a_tick", "to_prepare", "memory", "evidence", "gate", "refusal"]
     return markup.listed("Candidates at the last decision", "the first", told[columns], most=len(told))
 
 

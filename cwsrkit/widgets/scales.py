@@ -99,6 +99,7 @@ class _Row:
             markup.text_pane() if self.is_single else BarChart(stage.acting(self._click_bar), height)
         )
         self.painted: tuple[Moment, str, Any, Bars] | None = None
+        self.drills = subjects.has_members(lowered, scale) and not scale.grid
         self.noun = "cells" if scale.grid else scale.name
         size = scale.grid or ("" if self.is_single or scale.is_dynamic else f"{scale.size:,} of them")
         self.layout = pn.Column(
@@ -133,8 +134,14 @@ class _Row:
             return self._table(
                 sight, [_monitors(item, self.fields[:_MOST_MONITORS]) for item in (moment, other) if item]
             )
-        bars = bars_of(moment, field, sight.within)
-        return moment, field, sight.within, bars, other and bars_of(other, field, sight.within, bars)
+        bars = bars_of(moment, field, sight.within, self.drills)
+        return (
+            moment,
+            field,
+            sight.within,
+            bars,
+            other and bars_of(other, field, sight.within, self.drills, bars),
+        )
 
     def _table(self, sight: Sight, worlds: list[dict[str, str]]) -> Markup:
         items = [sight.now.lowered.quantities[name] for name in worlds[0]]
@@ -158,9 +165,13 @@ class _Row:
         moment, field, within, bars, original = reading
         self.painted, short = (moment, field, within, bars), moment.lowered.quantities[field].short_name
         named, chosen = self._colours(moment.lowered, field), str(dict(within).get(self.name))
-        if bars.of == "entities" and has_a_line_each(scale_of(moment.lowered, field), within):
+        if (
+            bars.of == "entities"
+            and not bars.categories
+            and has_a_line_each(scale_of(moment.lowered, field), within)
+        ):
             named = markup.colours_of(bars.names, SERIES, self.view.stage.options.colours)
-        colours = [named.get(name, SERIES[name == chosen]) for name in bars.names]
+        colours = [named.get(name, SERIES[name == chosen]) for name in bars.categories or bars.names]
         colours = colours or [SERIES[0]] * len(bars.heights)
         self.side.plot(bars, colours, original)
         told = (
@@ -173,10 +184,9 @@ class _Row:
             return
         (moment, field, *_), stage = self.painted, self.view.stage
         scale = moment.lowered.reader.layout(self.name)
-        drills = subjects.has_members(moment.lowered, scale) and not scale.grid
-        if drills:
+        if self.drills:
             stage.session.narrow(scale, scale.entity(row, moment.state)[self.name])
-        stage.ask_why(moment, scale, row, field, reveal=not drills)
+        stage.ask_why(moment, scale, row, field, reveal=not self.drills)
 
     def _click_line(self, tick: float, y: float) -> None:
         """A line that is one entity's opens `why`."""
