@@ -17,7 +17,7 @@ _EDGES = ("left", "right", "top")
 
 
 def _boxes(bars: Bars | None) -> dict[str, Any]:
-    if bars is None:
+    if bars is None or not len(bars.heights):
         return {name: np.zeros(0) for name in _EDGES}
     gap = 0.1 if bars.names else 0.03 * (bars.edges[1] - bars.edges[0])
     return {"left": bars.edges[:-1] + gap, "right": bars.edges[1:] - gap, "top": bars.heights}
@@ -57,7 +57,7 @@ class BarChart(Chart):
         hover(figure, bars, "@name", mode="vline")
         return figure, parts | {"y_axis": figure.yaxis[0], "y_grid": figure.ygrid[0]}
 
-    def plot(self, bars: Bars, colours: Sequence[str], original: Bars | None) -> None:
+    def plot(self, bars: Bars, colours: Sequence[str], original: Bars | None = None) -> None:
         spans = zip(bars.edges, bars.edges[1:], strict=False)
         names = bars.names or [f"{number(low)} to {number(high)}" for low, high in spans]
         values = bars.categories or map(number, bars.heights)

@@ -156,9 +156,17 @@ class Parameters(View):
             self.session.report(f"{label} needs a number.")
             return
         if item.value.ndim:
-            values = self.session.active._timeline.state.fixed[item.name].reshape(-1).tolist()
+            now = self.session.active._timeline.now
+            values = np.ravel(self._wanted(now.lowered, now.state.fixed, item)).tolist()
             value = [*values[:place], value, *values[place + 1 :]]
         self.session.set_parameter(item.name, value)
+
+    def _wanted(self, lowered: Lowered, fixed: Any, item: ParamDeclaration) -> Any:
+        """Its value, or the one that is waiting for a reset."""
+        value = fixed.get(item.name, item.value)
+        return (
+            self.session.settings.get(item.name, value) if item.name in lowered.read_only_at_first else value
+        )
 
     def _values(self, sight: Sight, fixed: Any) -> list[Any]:
         values = []
@@ -166,9 +174,7 @@ class Parameters(View):
             value = np.ravel(fixed.get(item.name, item.value))[place].item()
             remark = ""
             if item.name in sight.now.lowered.read_only_at_first and sight.now.tick:
-                wanted = np.ravel(self.session.settings.get(item.name, fixed.get(item.name, item.value)))[
-                    place
-                ].item()
+                wanted = np.ravel(self._wanted(sight.now.lowered, fixed, item))[place].item()
                 value, remark = wanted, "at reset" if wanted == value else "press Reset"
             values.append([value if item.kind is BOOL else f"{value:.12g}", remark])
         return values

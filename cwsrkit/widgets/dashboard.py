@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from cwsrkit.world import World
 
 _MOST_FRAMES = 500
+_TURN_S = 0.05
 _TABS = ".bk-tab { font-size: 13px; padding: 5px 14px } :host { --background-color: white }"
 
 
@@ -74,23 +75,32 @@ class Dashboard(Displayed):
             "Router": [self.router],
         }
 
-    def _layout(self, header: list[Any], is_live: bool) -> pn.Column:
+    def _tabs(self, is_live: bool) -> list[Any]:
         pages = self._pages()
-        tabs = pn.Tabs(
-            *(
-                (name, (markup.wrapping if name == "World" else markup.stacked)(*(v.body for v in views)))
-                for name, views in pages.items()
-            ),
-            dynamic=is_live,
-            stylesheets=[_TABS],
-            **WIDE,
-        )
-        if is_live:
-            tabs.param.watch(lambda event: self.stage.reveal(list(pages.values())[event.new]), "active")
+        sheets = {
+            name: (markup.wrapping if name == "World" else markup.stacked)(*(view.body for view in views))
+            for name, views in pages.items()
+        }
+        if not is_live:
+            return [pn.Tabs(*sheets.items(), stylesheets=[_TABS], **WIDE)]
+        # Panel's tabs search all that they hold at every change, so these are empty and the sheet lies below.
+        tabs = pn.Tabs(*((name, pn.Spacer(height=0)) for name in pages), stylesheets=[_TABS], **WIDE)
+        shown = markup.stacked(sheets["World"])
+
+        def turn(event: Any) -> None:
+            name = list(pages)[event.new]
+            self.stage.settle(pages[name], _TURN_S)
+            shown[:] = [sheets[name]]
+            self.stage.wake()
+
+        tabs.param.watch(turn, "active")
+        return [tabs, shown]
+
+    def _layout(self, header: list[Any], is_live: bool) -> pn.Column:
         title = markup.text_pane(markup.tag("b", self.title, style="font-size:18px"))
         cards = [
             [title, *header, self.timeline.body],
-            [tabs],
+            self._tabs(is_live),
             *[[self.why.body]] * bool(is_live or self.stage.entity),
         ]
         return pn.Column(

@@ -83,6 +83,7 @@ class Painter:
     def __init__(self, space: Space, colours: Mapping[str, str]) -> None:
         self.space, self._colours = space, colours
         self._ranges: dict[str, Array] = {}
+        self._may_narrow = True
         self._samples: dict[tuple[str, int], Array] = {}
         self._laid_out: dict[int, complex] = {}
         self._network: tuple[Any, tuple[Array, Array, Array, Array]] | None = None
@@ -94,7 +95,7 @@ class Painter:
             return least, most
         now = np.array([known.min(), known.max()] if known.size else [], float)
         seen = np.append(self._ranges.get(field, []), now)
-        is_huddled = now.size and 0 < np.ptp(now) < np.ptp(seen) / 4
+        is_huddled = self._may_narrow and now.size and 0 < np.ptp(now) < np.ptp(seen) / 4
         self._ranges[field] = now if is_huddled or not seen.size else np.array([seen.min(), seen.max()])
         return limits(self._ranges[field])
 
@@ -286,7 +287,21 @@ class Painter:
         )
         return self._with_dots(picture, moment, [(nodes, rows, points)], dots)
 
-    def picture(
+    def pictures(
+        self,
+        moments: Sequence[Moment],
+        ground: str | None,
+        dots: str | None,
+        marked: Sequence[tuple[str, int] | None],
+    ) -> list[Picture]:
+        """Of a world, and of its original if it has one. They share their ranges, and so one legend."""
+        pictures: dict[int, Picture] = {}
+        for turn, place in enumerate([0] if len(moments) == 1 else [0, 1, 0]):
+            self._may_narrow = not turn
+            pictures[place] = self._picture(moments[place], ground, dots, marked[place])
+        return list(pictures.values())
+
+    def _picture(
         self, moment: Moment, ground: str | None, dots: str | None, marked: tuple[str, int] | None
     ) -> Picture:
         """`ground` colours a grid's cells and `dots` the agents. `marked` is a scale and a row to ring."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -96,6 +97,9 @@ class Bars:
     categories: tuple[str, ...] = ()
 
 
+NO_BARS = Bars("values", np.zeros(1), np.zeros(0))
+
+
 def _named(of: str, heights: Array, names: Any, codes: Array) -> Bars:
     return Bars(of, np.arange(len(codes) + 1) - 0.5, heights.astype(float), tuple(map(str, names)), codes)
 
@@ -109,11 +113,26 @@ def _bin_edges(values: Array, is_whole: bool) -> Array:
     return np.linspace(low, high, _BINS + 1)
 
 
-def bars_of(moment: Moment, field: str, within: Within, are_apart: bool, like: Bars | None = None) -> Bars:
-    """How a field is spread over its entities. With `like`, in the same bins as that.
+def bars_of(moments: Sequence[Moment], field: str, within: Within, are_apart: bool) -> list[Bars]:
+    """How a field is spread over its entities, in each world that has it. Histograms share their bins.
 
     A few entities that `are_apart` keep a bar each even for a category, so that each can be clicked.
     """
+    moments = list(itertools.takewhile(lambda moment: field in moment.lowered.quantities, moments))
+    found = [_bars_or_values(moment, field, within, are_apart) for moment in moments]
+    samples = [item for item in found if not isinstance(item, Bars)]
+    ends = [end(values) for values in samples if values.size for end in (np.min, np.max)]
+    is_whole = all(moment.lowered.reader.named(field).kind is INT for moment in moments)
+    edges = _bin_edges(np.array(ends), is_whole)
+    return [
+        item
+        if isinstance(item, Bars)
+        else Bars("values", edges, np.histogram(item, len(edges) - 1, (edges[0], edges[-1]))[0].astype(float))
+        for item in found
+    ]
+
+
+def _bars_or_values(moment: Moment, field: str, within: Within, are_apart: bool) -> Bars | Array:
     values, (lowered, state) = values_of(moment, field), moment
     scale, names = scale_of(lowered, field), categories_of(lowered, field)
     # The entity that was drilled into stays among its peers.
@@ -124,17 +143,14 @@ def bars_of(moment: Moment, field: str, within: Within, are_apart: bool, like: B
         counts = np.bincount(finite(values).astype(np.intp), minlength=len(names))
         codes = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
         return _named("categories", counts[codes], [names[code] for code in codes], codes)
-    if are_few:
-        listed = np.arange(scale.size)[rows]
-        bars = _named("entities", values, scale.labels_of(scale.ids_at(listed, state)).tolist(), listed)
-        if not names:
-            return bars
-        categories = tuple("none" if np.isnan(code) else names[int(code)] for code in values)
-        return replace(bars, heights=np.ones(len(listed)), categories=categories)
-    values = finite(values)
-    is_alike = like is not None and like.of == "values"
-    edges = like.edges if like and is_alike else _bin_edges(values, lowered.reader.named(field).kind is INT)
-    return Bars("values", edges, np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0].astype(float))
+    if not are_few:
+        return finite(values)
+    listed = np.arange(scale.size)[rows]
+    bars = _named("entities", values, scale.labels_of(scale.ids_at(listed, state)).tolist(), listed)
+    if not names:
+        return bars
+    categories = tuple("none" if np.isnan(code) else names[int(code)] for code in values)
+    return replace(bars, heights=np.ones(len(listed)), categories=categories)
 
 
 def row_in_bar(moment: Moment, field: str, within: Within, bars: Bars, x: float) -> int | None:

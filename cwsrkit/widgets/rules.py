@@ -56,10 +56,6 @@ def _step_note(sight: Sight, table: Table) -> str:
     return f"into tick {step + 1:,}" if table.width == 1 and not table.is_sampled else f"near tick {step:,}"
 
 
-def _last(sight: Sight) -> int:
-    return max(world.tick for world in (sight.world, sight.original) if world)
-
-
 class ContributionsView(View):
     """What each cause added to a field's total at each step, with the sum of them as a line."""
 
@@ -110,7 +106,7 @@ class ContributionsView(View):
                 for name, table in zip(("net", "net (original)"), tables, strict=False)
                 if (found := _causes(table))
             ]
-            self.chart.plot(_last(sight), nets, stacked(tables[0], causes, colours))
+            self.chart.plot(sight.last, nets, stacked(tables[0], causes, colours))
             values = nearest(tables[0].ticks, causes, sight.tick - 1)
             rows = [(markup.key(name, colours[name]), markup.number(value)) for name, value in values.items()]
             rows += [(markup.key("net", INK), markup.number(sum(values.values())))] * bool(values)
@@ -166,7 +162,7 @@ class FiringsView(View):
             rows.append(
                 (markup.shortened(name, 12), markup.number(values.get(name, np.nan)), markup.number(most))
             )
-        self.chart.plot(_last(sight), lines, areas, lanes=names)
+        self.chart.plot(sight.last, lines, areas, lanes=names)
         self.legend.object = markup.table(("rule", _step_note(sight, table), "most"), rows if values else [])
         self.title.object = markup.caption(
             "Firings",

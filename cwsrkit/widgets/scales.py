@@ -16,7 +16,15 @@ from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.bar_chart import BarChart
 from cwsrkit.widgets.markup import CATEGORIES, SERIES, WIDE, Markup
 from cwsrkit.widgets.measures import Headcounts, Levels, Measure, has_a_line_each
-from cwsrkit.widgets.readings import Bars, bars_of, categories_of, row_in_bar, scale_of, selection_for
+from cwsrkit.widgets.readings import (
+    NO_BARS,
+    Bars,
+    bars_of,
+    categories_of,
+    row_in_bar,
+    scale_of,
+    selection_for,
+)
 from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.time_chart import Area, Line, nearest
 from cwsrkit.widgets.traces import Table
@@ -69,7 +77,7 @@ class _Lines:
             if ("least", "") in table.columns
         ]
         lines = [line for place, world in enumerate(worlds) for line in _lines(world, colours, place > 0)]
-        self.chart.plot(max(world.tick for world in (sight.world, sight.original) if world), lines, bands)
+        self.chart.plot(sight.last, lines, bands)
         keys = colours | {band.name: f"{band.colour}40" for band in bands}
         self.legend.object = markup.html(markup.legend(keys), markup.note(*notes, tables[0].note))
 
@@ -128,20 +136,10 @@ class _Row:
         self.lines.plot(sight, self.measures(sight), colours, what)
 
     def read(self, sight: Sight) -> Any:
-        moment, field = sight.moment, self.field.value
-        other = sight.original_moment
+        moments, field = sight.moments, self.field.value
         if self.is_single:
-            return self._table(
-                sight, [_monitors(item, self.fields[:_MOST_MONITORS]) for item in (moment, other) if item]
-            )
-        bars = bars_of(moment, field, sight.within, self.drills)
-        return (
-            moment,
-            field,
-            sight.within,
-            bars,
-            other and bars_of(other, field, sight.within, self.drills, bars),
-        )
+            return self._table(sight, [_monitors(item, self.fields[:_MOST_MONITORS]) for item in moments])
+        return moments[0], field, sight.within, bars_of(moments, field, sight.within, self.drills)
 
     def _table(self, sight: Sight, worlds: list[dict[str, str]]) -> Markup:
         items = [sight.now.lowered.quantities[name] for name in worlds[0]]
@@ -162,22 +160,22 @@ class _Row:
         if self.is_single:
             self.side.object = reading
             return
-        moment, field, within, bars, original = reading
-        self.painted, short = (moment, field, within, bars), moment.lowered.quantities[field].short_name
+        moment, field, within, worlds = reading
+        if not worlds:
+            self.painted, self.heading.object = None, markup.note(f"it did not exist at tick {moment.tick:,}")
+            self.side.plot(NO_BARS, [])
+            return
+        bars, short = worlds[0], moment.lowered.quantities[field].short_name
+        self.painted, is_of_each = (moment, field, within, bars), bars.of == "entities"
         named, chosen = self._colours(moment.lowered, field), str(dict(within).get(self.name))
-        if (
-            bars.of == "entities"
-            and not bars.categories
-            and has_a_line_each(scale_of(moment.lowered, field), within)
-        ):
+        keys = {name: colour for name, colour in named.items() if name in bars.categories}
+        if is_of_each and not named and has_a_line_each(scale_of(moment.lowered, field), within):
             named = markup.colours_of(bars.names, SERIES, self.view.stage.options.colours)
         colours = [named.get(name, SERIES[name == chosen]) for name in bars.categories or bars.names]
-        colours = colours or [SERIES[0]] * len(bars.heights)
-        self.side.plot(bars, colours, original)
-        told = (
-            f"{short} of each; click one" if bars.of == "entities" else f"number of {self.noun}, by {short}"
-        )
-        self.heading.object = markup.note(told)
+        self.side.plot(bars, colours or [SERIES[0]] * len(bars.heights), *worlds[1:])
+        told = f"{short} of each" if is_of_each else f"number of {self.noun}, by {short}"
+        hint = "click one to look inside" * (self.drills and is_of_each)
+        self.heading.object = markup.html(markup.legend(keys), markup.note(told, hint))
 
     def _click_bar(self, x: float, _: float) -> None:
         if self.painted is None or (row := row_in_bar(*self.painted, x)) is None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from cwsrkit.errors import Error, ModelError
 from cwsrkit.fields.layout import Layout
 from cwsrkit.runtime import running
+from cwsrkit.runtime.changes import parameter_change
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets.lanes import Lane, wording
 
@@ -51,8 +52,13 @@ class Sight:
         return self.now if self.tick == self.now.tick else self._at(self.world, self.tick)
 
     @property
-    def original_moment(self) -> Moment | None:
-        return None if self.original is None else self._at(self.original, self.tick)
+    def moments(self) -> list[Moment]:
+        """The world's, and then the original's."""
+        return [self.moment, *([] if self.original is None else [self._at(self.original, self.tick)])]
+
+    @property
+    def last(self) -> int:
+        return max(world.tick for world in (self.world, self.original) if world)
 
 
 class Session:
@@ -177,7 +183,7 @@ class Session:
         def change() -> None:
             world = self.active
             if world.tick and name in world._lowered.read_only_at_first:
-                pass
+                parameter_change(world._lowered, name, value)
             elif world is self.branch and any(
                 due.name == name for _, due in world._timeline.changes_between(world.tick + 1, 2**62)
             ):

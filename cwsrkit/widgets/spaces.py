@@ -77,9 +77,9 @@ class _Map:
         return (entity.scale, int(rows[0])) if entity and len(rows) == 1 else None
 
     def read(self, sight: Sight) -> tuple[Moment, list[Picture]]:
-        moments = [moment for moment in (sight.moment, sight.original_moment) if moment]
-        chosen = self.ground.value, self.dots.value or None
-        return moments[0], [self.painter.picture(moment, *chosen, self._marked(moment)) for moment in moments]
+        moments = sight.moments
+        marked = [self._marked(moment) for moment in moments]
+        return moments[0], self.painter.pictures(moments, self.ground.value, self.dots.value or None, marked)
 
     def show(self, reading: Any) -> None:
         self.painted, pictures = reading, reading[1]

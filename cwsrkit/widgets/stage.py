@@ -15,6 +15,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import panel as pn
 import param
 from panel.custom import JSComponent
 
@@ -126,7 +127,7 @@ class Stage:
             return is_due
 
     def beat(self, pulses: Sequence[Pulse]) -> None:
-        with self._lock:
+        with self._lock, pn.io.hold():
             # Several panels may each be asking.
             is_early = time.monotonic() < self._beat_at + FRAME_S / 2 and len(pulses) < len(self._pulses)
             is_due = is_early or self.frame([view for view in self.views if view.is_shown], _GRACE_S)
@@ -155,11 +156,6 @@ class Stage:
                 self.wake()
 
         return act
-
-    def reveal(self, views: Sequence[View]) -> None:
-        """For views that have just come into the page."""
-        self.frame(views, _GRACE_S)
-        self.wake()
 
     def explain(
         self, scale: str, selection: Mapping[str, Any], subject: str | None, reveal: bool = True

@@ -19,6 +19,7 @@ from cwsrkit.widgets.stage import Stage
 from cwsrkit.widgets.time_chart import TimeChart
 
 FIRST_FRAME_S = 1.5
+_GAPS_WHEN_FLAT_OUT = 3
 CARD = {
     "background": "white",
     "color": INK,
@@ -32,17 +33,18 @@ class View(Displayed):
     """A panel. `build` lays it out for a model. `read` runs on another thread, and `show` paints what it
     gave. `plot` paints the `measures` through time.
 
-    While the world runs, reading takes at most `share` of a processor, and painting waits `gap_s`.
+    While the world runs, reading takes at most `share` of a processor, and frames are `gap_s` apart, or more
+    while it runs flat out.
     """
 
     share: ClassVar[float] = 0.03
-    gap_s: ClassVar[float] = 0.4
+    gap_s: ClassVar[float] = 0.33
 
     def __init__(self, stage: Stage, **layout: Any) -> None:
         super().__init__()
         self.stage, self.session = stage, stage.session
         self.body = pn.Column(**{**WIDE, **layout})
-        self.lane = Lane(self._fail, self.share, self.gap_s)
+        self.lane = Lane(self._fail, self.share)
         self.time_charts: list[TimeChart] = []
         self.choosers: list[pn.widgets.Select] = []
         self._problem = markup.text_pane(visible=False)
@@ -50,7 +52,7 @@ class View(Displayed):
         self._asked: tuple[Any, Hashable] | None = None
         self._result: tuple[Any, str] | None = None
         self._painted: tuple[Any, str] | None = None
-        self._plotted_at = 0.0
+        self._asked_at = self._plotted_at = 0.0
         stage.views.append(self)
 
     def build(self, lowered: Lowered) -> Sequence[Any]:
@@ -104,6 +106,9 @@ class View(Displayed):
             and self._asked[1] == self._question(sight)
         )
 
+    def _has_waited(self, sight: Sight, since: float) -> bool:
+        return time.monotonic() >= since + self.gap_s * (_GAPS_WHEN_FLAT_OUT if sight.is_flat_out else 1)
+
     def is_up_to_date(self, sight: Sight) -> bool:
         return self._has_asked(sight) and self.lane.is_idle
 
@@ -119,8 +124,9 @@ class View(Displayed):
             )
             self.choosers = []
             self.body[:] = [*self.build(sight.now.lowered), self._problem]
-        if not self._has_asked(sight) and (self.lane.is_rested or not sight.is_moving):
-            self._asked = sight.now, self._question(sight)
+        is_due = self.lane.is_rested and self._has_waited(sight, self._asked_at)
+        if not self._has_asked(sight) and (is_due or not sight.is_moving):
+            self._asked, self._asked_at = (sight.now, self._question(sight)), time.monotonic()
             self.lane.submit(lambda: setattr(self, "_result", (self.read(sight), "")), "read")
 
     def paint(self, sight: Sight) -> None:
@@ -130,10 +136,10 @@ class View(Displayed):
             self._problem.param.update(object=markup.error(problem), visible=bool(problem))
             if not problem:
                 self.show(reading)
-        if not sight.is_moving or time.monotonic() >= self._plotted_at + self.gap_s:
+        if not sight.is_moving or self._has_waited(sight, self._plotted_at):
             self._plotted_at = time.monotonic()
             self.plot(sight)
-            for chart in self.time_charts:
+            for chart in self.time_charts if self.body.visible else ():
                 chart.point_at(sight.tick, self.session.branched_at if sight.original else None)
 
     def __panel__(self) -> pn.Column:

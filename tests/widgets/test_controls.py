@@ -73,6 +73,7 @@ def test_reset_keeps_the_parameters_and_applies_one_that_only_first_values_read(
     m["tanks"].field("rust", m.param("first", 1.0, bounds=(0, 9)))
     board = opened(m, 3)
     set_parameter(board, "flow", "2")
+    assert set_parameter(board, "first", "70") == ["1", "at reset"]
     assert set_parameter(board, "first", "7") == ["7", "press Reset"]
     assert press(board, "reset")["moment"] == "tick 0"
     assert board.world.state["tanks"]["rust"].values.tolist() == [7, 7, 7]

@@ -14,6 +14,7 @@ from tests.widgets.boards import (
     opened,
     press,
     ran,
+    set_parameter,
     settled,
     tanks,
     text_of,
@@ -60,6 +61,20 @@ def test_towns_with_only_a_category_can_be_drilled_into():
     assert towns.side.scene["bars"]["data"]["name"] == ["Ayr: False", "Bath: True"]
     click(board, towns.side, 0, 0.5)
     assert bars(people) == [0, 2]
+
+
+def test_a_branch_and_its_original_share_bins_and_colours():
+    m = ck.Model()
+    heat = m.micro("plate", ck.Grid(7, 7)).field("heat", 0.0)
+    m.always("warm", heat.add(m.param("power", 10.0) * m["plate"].x))
+    board = opened(m, 1, tick=0)
+    press(board, "branch")
+    set_parameter(board, "power", "1")
+    press(board, "step")
+    (row,), (picture,) = board.scales.rows, board.spaces.maps
+    assert sum(bars(row)) == row.side.scene["outlines"]["data"]["top"].sum() == 49
+    # The hottest cells are at 6 and at 60.
+    assert [chart.scene["image"]["data"]["image"][0].max() for chart in picture.charts] == [25, 254]
 
 
 def test_contributions_stack_gains_above_and_losses_below():
@@ -162,7 +177,7 @@ def test_a_network_joins_the_nodes_that_its_edges_name():
     m = ck.Model()
     people = m.micro("people", 4)
     people.field("age", 0)
-    m.network("friends", people, [(0, 1), (1, 3)])
+    people.network("friends", [(0, 1), (1, 3)])
     scene = opened(m, 0).spaces.maps[0].charts[0].scene
     x, edges = scene["dots"]["data"]["x"], scene["edges"]["data"]
     assert (edges["x0"].tolist(), edges["x1"].tolist()) == (x[[0, 1]].tolist(), x[[1, 3]].tolist())
@@ -195,7 +210,10 @@ def test_alarms_events_and_evolution_are_on_the_timeline_at_their_ticks():
     marks = board.timeline.chart.scene["marks"]["data"]
     ticks, shapes = np.array(marks["x"]), np.array(marks["shape"])
     assert sorted(ticks[shapes == "triangle"]) == sorted(world.alarms["tick"]) != []
-    assert sorted(ticks[shapes == "diamond"]) == sorted(world.evolution_log["tick"]) != []
+    log, told = world.evolution_log, np.array(marks["name"])[shapes == "diamond"]
+    are_undone = np.char.find(told, "rolled back") >= 0
+    assert sorted(ticks[shapes == "diamond"][~are_undone]) == sorted(log["tick"]) != []
+    assert are_undone.sum() == log["rolled_back"].sum() == 1
     assert world.evolution_log["reason"].iloc[-1] in text_of(board.deviations)
     board.timeline.chart.on_click(16.2, 0)
     assert settled(board).controls.inputs.state["tick"] == 16
@@ -257,7 +275,7 @@ def try_everything(board):
     choose_everything(board)
     press(board, "seek", 0)
     assert press(board, "branch")["message"] == ""
-    assert board.get_root().children
+    assert board.__panel__().get_root().children
 
 
 @pytest.mark.parametrize("name", ODD_MODELS)
@@ -282,6 +300,7 @@ def test_fields_that_an_update_added_changed_or_removed_are_drawn():
     board = settled(world.dashboard(field="tanks.water"))
     assert drawn(board.contributions.chart)["net"] == [6] * 4 + [12] * 4
     choose_everything(board)
+    board.scales.rows[1].field.value = "tanks.water"
     press(board, "seek", 1)
     assert bars(board.scales.rows[1]) == [1, 2, 3]
     assert "did not exist at tick 1" in text_of(board.scales)
