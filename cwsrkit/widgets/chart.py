@@ -71,6 +71,7 @@ class Chart(Reactive):
         super().__init__(**{"margin": 0, **layout})
         self.on_click = on_click
         self.scene: Scene = {}
+        self.is_unsent = False
         self._drawn: dict[str, tuple[Parts, Scene]] = {}
 
     def _figure(self) -> tuple[Plot, Parts]:
@@ -79,8 +80,12 @@ class Chart(Reactive):
     def draw(self, **scene: dict[str, Any]) -> None:
         changed = {name: new for name, new in scene.items() if not _is_same(self.scene.get(name), new)}
         if changed:
-            self.scene = self.scene | changed
-            self.revision += 1
+            self.scene, self.is_unsent = self.scene | changed, True
+
+    def send(self) -> None:
+        """Pages see nothing of `draw` until this."""
+        self.is_unsent = False
+        self.revision += 1
 
     def _catch_up(self, ref: str) -> None:
         (parts, drawn), scene = self._drawn[ref], self.scene

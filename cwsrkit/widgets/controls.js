@@ -6,12 +6,23 @@ function element(parent, name, properties = {}) {
 // Python's values are ignored while the user holds the input, and until their last change has been heard.
 function guarded(input, send) {
   let isHeld = false
-  let sent = 0
+  let [sent, heard, waiting] = [0, 0, null]
+  // A drag makes changes faster than Python may answer, so only the latest waits its turn.
+  const flush = () => {
+    if (waiting && heard >= sent) [sent, waiting] = [send(...waiting), null]
+  }
   input.addEventListener("pointerdown", () => (isHeld = true))
   for (const event of ["pointerup", "pointercancel", "blur"]) input.addEventListener(event, () => (isHeld = false))
   return {
-    send: (...message) => (sent = send(...message)),
-    isFree: (heard) => !isHeld && heard >= sent,
+    send(...message) {
+      waiting = message
+      flush()
+    },
+    isFree(lastHeard) {
+      heard = lastHeard
+      flush()
+      return !isHeld && heard >= sent
+    },
   }
 }
 

@@ -18,7 +18,7 @@ from cwsrkit.model.limits import range_text
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import WIDE
-from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.session import Sight, within_text
 from cwsrkit.widgets.stage import Stage, script
 from cwsrkit.widgets.view import View
 
@@ -101,7 +101,7 @@ class Transport(View):
             "last": sight.now.tick,
             "moment": clock.describe(sight.tick).replace(str(sight.tick), f"{sight.tick:,}{latest}", 1),
             "branched": sight.original is not None,
-            "within": ", ".join(f"{name} = {markup.shortened(str(label))}" for name, label in sight.within),
+            "within": within_text(sight.within),
             "status": self._status(sight),
             "message": session.message,
         }

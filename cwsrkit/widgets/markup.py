@@ -18,6 +18,7 @@ SERIES = (
 )
 # A field's first category is usually its background: empty, dead or susceptible.
 CATEGORIES = ("#c3cad2", "#e2572b", "#3f9660", "#3d4654", *SERIES[:1], *SERIES[4:9])
+BOOLS = {"False": "#dde2e7", "True": "#3f9660"}
 CROWDS = (SERIES[0], "#b3261e", *SERIES[4:])
 COMPACT = ".bk-input { min-height: 26px; padding-top: 0; padding-bottom: 0 }"
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
@@ -28,7 +29,7 @@ _CSS = f"""
 b.title {{ font-size: 14px; margin-right: 8px }}
 .note {{ color: {FAINT} }}
 .key {{ display: inline-block; margin-right: 12px }}
-.lanes td {{ height: {LANE_HEIGHT}px; box-sizing: border-box; padding-block: 0; vertical-align: middle }}
+:host(.lanes) td {{ height: {LANE_HEIGHT}px; box-sizing: border-box; padding-block: 0; vertical-align: middle }}
 .swatch {{ display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px;
   box-shadow: inset 0 0 0 1px #0002 }}
 .ramp {{ display: inline-block; width: 90px; height: 10px; margin: 0 5px; border: 1px solid {RULE} }}
@@ -82,6 +83,10 @@ def colours_of(
     names: Iterable[str], palette: Sequence[str] = SERIES, chosen: Mapping[str, str] | None = None
 ) -> dict[str, str]:
     return {name: (chosen or {}).get(name, usual) for name, usual in zip(names, itertools.cycle(palette))}
+
+
+def category_colours(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    return colours_of(names, list(BOOLS.values()) if list(names) == list(BOOLS) else CATEGORIES, chosen)
 
 
 def key(name: str, colour: str) -> Markup:

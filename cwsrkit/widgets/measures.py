@@ -70,8 +70,11 @@ class Levels:
                 ("line", str(label)): gather(x, literal(row, INT)) for row, label in enumerate(scale.labels)
             }
         known = known & x.eq(x)
+        mean = everyone.up("add", select(known, x, 0)) / convert(everyone.count(known), FLOAT)
+        if scale.name in dict(self.within):
+            return {("line", quantity.short_name): mean}
         return {
-            ("line", "mean"): everyone.up("add", select(known, x, 0)) / convert(everyone.count(known), FLOAT),
+            ("line", "mean"): mean,
             ("least", ""): everyone.up("min", select(known, x, math.inf)),
             ("most", ""): everyone.up("max", select(known, x, -math.inf)),
         }

@@ -18,7 +18,7 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets import markup, network_layout, subjects
 from cwsrkit.widgets.map_chart import BLANK, SHADES, SIDE, Picture
-from cwsrkit.widgets.markup import CATEGORIES, CROWDS, Markup
+from cwsrkit.widgets.markup import CROWDS, Markup
 from cwsrkit.widgets.readings import block_side, categories_of, finite, limits, pixels_of, values_of
 
 MOST_DOTS, MOST_EDGES = 3_000, 3_000
@@ -107,7 +107,11 @@ class Painter:
         names, title = categories_of(lowered, field), lowered.quantities[field].short_name
         if names and is_coded:
             is_ground = ramp is _GROUND_RAMP and len(names) == 2
-            colours = markup.colours_of(names[:SHADES], ramp if is_ground else CATEGORIES, self._colours)
+            colours = (
+                markup.colours_of(names, ramp, self._colours)
+                if is_ground
+                else markup.category_colours(names[:SHADES], self._colours)
+            )
             keys = markup.legend(dict(list(colours.items())[:_MOST_KEYS]))
             codes, palette, legend = values, tuple(colours.values()), markup.html(f"{title}: ", keys)
         else:

@@ -97,9 +97,9 @@ class Routes(View):
         keys = markup.legend(
             {"ran on it": _RAN, "switch": _SWITCH, "the switch has paid for itself": _REPAID}
         )
-        self.charts = markup.stacked(markup.text_pane(keys), self.lanes, self.unit, self.costs)
+        self.history = markup.stacked(markup.text_pane(keys), self.lanes, self.unit, self.costs)
         hint = markup.text_pane(markup.note("The policy says what the auto route saves."))
-        return [markup.heading("Router", self.route, self.policy, hint), self.charts, self.tables]
+        return [markup.heading("Router", self.route, self.policy, hint), self.history, self.tables]
 
     def _choose(self, name: str, value: str) -> None:
         if value != getattr(self.session.active.router, name):
@@ -124,7 +124,7 @@ class Routes(View):
 
     def show(self, reading: _Reading) -> None:
         last, log, self.tables.object = reading
-        self.charts.visible = bool(len(log))
+        self.history.visible = bool(len(log))
         lanes, areas, marks = list(dict.fromkeys(log["route"])), [], []
         spans = np.column_stack([log["tick"], log["tick"] + log["ticks"]])
         for row, span in zip(log.itertuples(), spans, strict=True):

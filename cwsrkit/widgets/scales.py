@@ -14,7 +14,7 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.bar_chart import BarChart
-from cwsrkit.widgets.markup import CATEGORIES, SERIES, WIDE, Markup
+from cwsrkit.widgets.markup import SERIES, WIDE, Markup
 from cwsrkit.widgets.measures import Headcounts, Levels, Measure, has_a_line_each
 from cwsrkit.widgets.readings import (
     NO_BARS,
@@ -25,7 +25,7 @@ from cwsrkit.widgets.readings import (
     scale_of,
     selection_for,
 )
-from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.session import Sight, within_text
 from cwsrkit.widgets.time_chart import Area, Line, nearest
 from cwsrkit.widgets.traces import Table
 from cwsrkit.widgets.view import View
@@ -104,7 +104,9 @@ class _Row:
         self.lines = _Lines(view, lowered, height, self._click_line)
         self.heading = markup.text_pane(height=24, styles={"overflow": "hidden"})
         self.side: Any = (
-            markup.text_pane() if self.is_single else BarChart(stage.acting(self._click_bar), height)
+            markup.text_pane()
+            if self.is_single
+            else view.adopt(BarChart(stage.acting(self._click_bar), height))
         )
         self.painted: tuple[Moment, str, Any, Bars] | None = None
         self.drills = subjects.has_members(lowered, scale) and not scale.grid
@@ -125,15 +127,18 @@ class _Row:
         return [Levels(name, within) for name in subjects.companions(lowered, self.field.value)]
 
     def _colours(self, lowered: Lowered, field: str) -> dict[str, str]:
-        is_pointer = bool(lowered.reader.named(field).kind.target)
-        palette = SERIES if is_pointer else CATEGORIES
-        return markup.colours_of(categories_of(lowered, field), palette, self.view.stage.options.colours)
+        names, chosen = categories_of(lowered, field), self.view.stage.options.colours
+        if lowered.reader.named(field).kind.target:
+            return markup.colours_of(names, SERIES, chosen)
+        return markup.category_colours(names, chosen)
 
     def plot(self, sight: Sight) -> None:
         lowered, field = sight.now.lowered, self.field.value
         colours, unit = self._colours(lowered, field), lowered.quantities[field].unit
         what = f"number of {self.noun}" if colours and not self.is_single else f"in {unit}" if unit else ""
-        self.lines.plot(sight, self.measures(sight), colours, what)
+        measures = self.measures(sight)
+        where = f"where {within_text(measures[0].within)}" if measures[0].within else ""
+        self.lines.plot(sight, measures, colours, what, where)
 
     def read(self, sight: Sight) -> Any:
         moments, field = sight.moments, self.field.value

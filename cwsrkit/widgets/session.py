@@ -16,6 +16,7 @@ from cwsrkit.runtime import running
 from cwsrkit.runtime.changes import parameter_change
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets.lanes import Lane, wording
+from cwsrkit.widgets.markup import shortened
 
 if TYPE_CHECKING:
     from cwsrkit.world import World
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 LEASE_S = 5.0
 # The scales and labels that the panels are narrowed to, coarsest first.
 Within = tuple[tuple[str, Any], ...]
+
+
+def within_text(within: Within) -> str:
+    return ", ".join(f"{name} = {shortened(str(label))}" for name, label in within)
 
 
 @dataclass(frozen=True, eq=False)

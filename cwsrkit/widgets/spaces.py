@@ -38,7 +38,10 @@ class _Map:
             options.field if options.field in marks else marks[0] if marks and len(space.agents) == 1 else ""
         )
         self.dots = view.chooser({"dots: plain": ""} | {f"dots: {name}": name for name in marks}, first, 190)
-        self.charts = [MapChart(view.stage.acting(self._click), css_classes=["map"]), MapChart()]
+        self.charts = [
+            view.adopt(MapChart(view.stage.acting(self._click), css_classes=["map"])),
+            view.adopt(MapChart()),
+        ]
         self.legend, self.painted = markup.text_pane(margin=(8, 8, 2, 8)), None
         self.original = pn.Column(
             markup.text_pane(markup.caption("The original")), width=WIDTH, visible=False

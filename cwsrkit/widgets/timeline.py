@@ -119,7 +119,7 @@ class TimelineView(View):
                 markup.legend(keys),
                 markup.note("point at a mark to read it" * bool(marks), sampled),
             )
-            self.chart.plot(sight.now.tick, areas=areas, marks=marks, lanes=lanes)
+            self.chart.plot(sight.last, areas=areas, marks=marks, lanes=lanes)
 
 
 class DeviationsView(View):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import panel as pn
 
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup
-from cwsrkit.widgets.lanes import Lane
+from cwsrkit.widgets.chart import Chart
+from cwsrkit.widgets.lanes import Lane, wording
 from cwsrkit.widgets.markup import INK, RULE, WIDE
 from cwsrkit.widgets.measures import Measure
 from cwsrkit.widgets.notebooks import Displayed
@@ -18,6 +19,7 @@ from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.stage import Stage
 from cwsrkit.widgets.time_chart import TimeChart
 
+AnyChart = TypeVar("AnyChart", bound=Chart)
 FIRST_FRAME_S = 1.5
 _GAPS_WHEN_FLAT_OUT = 3
 CARD = {
@@ -45,7 +47,7 @@ class View(Displayed):
         self.stage, self.session = stage, stage.session
         self.body = pn.Column(**{**WIDE, **layout})
         self.lane = Lane(self._fail, self.share)
-        self.time_charts: list[TimeChart] = []
+        self.charts: list[Chart] = []
         self.choosers: list[pn.widgets.Select] = []
         self._problem = markup.text_pane(visible=False)
         self._catalogue: object = None
@@ -84,13 +86,16 @@ class View(Displayed):
         self.choosers.append(select)
         return select
 
+    def adopt(self, chart: AnyChart) -> AnyChart:
+        self.charts.append(chart)
+        return chart
+
     def time_chart(
         self, lowered: Lowered, on_click: Callable[[float, float], object] | None = None, **options: Any
     ) -> TimeChart:
         """By default, a click on it goes to that tick."""
         action = on_click or (lambda tick, _: self.session.seek(round(tick)))
-        self.time_charts.append(TimeChart(lowered.clock, self.stage.acting(action), **options))
-        return self.time_charts[-1]
+        return self.adopt(TimeChart(lowered.clock, self.stage.acting(action), **options))
 
     def _fail(self, text: str) -> None:
         self._result = None, text
@@ -116,7 +121,7 @@ class View(Displayed):
         if sight.now.lowered.catalogue is not self._catalogue:
             # A reading of the earlier model must not land in the new layout.
             self.lane.wait(float("inf"))
-            self._catalogue, self._result, self._asked, self.time_charts = (
+            self._catalogue, self._result, self._asked, self.charts = (
                 sight.now.lowered.catalogue,
                 None,
                 None,
@@ -129,18 +134,35 @@ class View(Displayed):
             self._asked, self._asked_at = (sight.now, self._question(sight)), time.monotonic()
             self.lane.submit(lambda: setattr(self, "_result", (self.read(sight), "")), "read")
 
+    def _report(self, problem: str) -> None:
+        self._problem.param.update(object=markup.error(problem), visible=bool(problem))
+
     def paint(self, sight: Sight) -> None:
+        try:
+            self._paint(sight)
+        except Exception as error:
+            # Otherwise the frame would never be answered, and every panel would freeze in silence.
+            self._report(wording(error))
+
+    def _paint(self, sight: Sight) -> None:
         result = self._result
         if result is not self._painted and result is not None:
             self._painted, (reading, problem) = result, result
-            self._problem.param.update(object=markup.error(problem), visible=bool(problem))
+            self._report(problem)
             if not problem:
                 self.show(reading)
         if not sight.is_moving or self._has_waited(sight, self._plotted_at):
             self._plotted_at = time.monotonic()
             self.plot(sight)
-            for chart in self.time_charts if self.body.visible else ():
-                chart.point_at(sight.tick, self.session.branched_at if sight.original else None)
+            for chart in self.charts if self.body.visible else ():
+                if isinstance(chart, TimeChart):
+                    chart.point_at(sight.tick, self.session.branched_at if sight.original else None)
+        # A browser that repainted them all at once would keep the controls waiting, so they take turns.
+        most = None if not (sight.is_moving and self.gap_s) else 1 if sight.is_flat_out else 2
+        for chart in [chart for chart in self.charts if chart.is_unsent][:most]:
+            chart.send()
+            self.charts.remove(chart)
+            self.charts.append(chart)
 
     def __panel__(self) -> pn.Column:
         self.stage.settle([self], FIRST_FRAME_S)

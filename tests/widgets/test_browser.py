@@ -99,6 +99,7 @@ def use(page):
 def visit_tabs(page):
     for tab, text in (
         ("Rules", "Firings"),
+        ("Router", "Candidates at the last decision"),
         ("Diagram", "what is written"),
         ("World", "<img class=injected src=x>"),
     ):
