@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 import cwsrkit as ck
 from cwsrkit.cli import check, demo, lab, resume, run, sweep, why
 from cwsrkit.cli.messages import FAILED, INTERRUPTED, PIPE_CLOSED, UsageError, tell
+from cwsrkit.cli.options import check_table_options
 from cwsrkit.errors import suggest
 
 COMMANDS = {
@@ -34,15 +36,15 @@ def _examples(lines: str) -> str:
     return "examples:\n" + "\n".join(f"  {line}" for line in lines.splitlines())
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="cwsrkit",
         description="Run, check and explain models of worlds with several scales.",
         epilog=f"{_examples(_EXAMPLES)}\n\n{_EXIT_CODES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("-V", "--version", action="version", version=f"cwsrkit {ck.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    top.add_argument("-V", "--version", action="version", version=f"cwsrkit {ck.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND")
     for name, command in COMMANDS.items():
         own = commands.add_parser(
             name,
@@ -54,25 +56,28 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.declare(own)
         own.set_defaults(execute=command.execute, parser=own)
-    return parser
+    return top
 
 
 def _executed(arguments: list[str]) -> int:
-    parser = _parser()
+    top = parser()
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
         hint = f"Try: cwsrkit run {arguments[0]}" if arguments[0].endswith(".ws") else None
-        parser.error(f"there is no command {arguments[0]!r}. {hint or suggest(arguments[0], COMMANDS)}")
+        top.error(f"there is no command {arguments[0]!r}. {hint or suggest(arguments[0], COMMANDS)}")
     passed_on: list[str] = []
     if arguments[:1] == ["lab"] and "--" in arguments:
         place = arguments.index("--")
         arguments, passed_on = arguments[:place], arguments[place + 1 :]
-    options, unknown = parser.parse_known_args(arguments, argparse.Namespace(passed_on=passed_on))
+    options, unknown = top.parse_known_args(arguments, argparse.Namespace(passed_on=passed_on))
     if unknown:
-        getattr(options, "parser", parser).error(f"unrecognized arguments: {' '.join(unknown)}")
+        getattr(options, "parser", top).error(f"unrecognized arguments: {' '.join(unknown)}")
     if not hasattr(options, "execute"):
-        parser.print_help(sys.stderr)
+        top.print_help(sys.stderr)
         return 2
     try:
+        check_table_options(options)
         return options.execute(options) or 0
     except UsageError as error:
         options.parser.error(str(error))
@@ -85,7 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}")
+            tell_once = functools.cache(tell)
+            warnings.showwarning = lambda message, *where, **more: tell_once(f"warning: {message}")
             code = _executed(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except SystemExit as exit:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.model import functions
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.declarations import Declaration
@@ -18,26 +18,31 @@ from cwsrkit.model.model import Model
 from cwsrkit.model.scale import Scale
 from cwsrkit.script import operators, vocabulary, words
 from cwsrkit.script.calling import blamed, called, option_names, options_by_name
-from cwsrkit.script.files import column_of, table_function
+from cwsrkit.script.files import column_of, table_reader
+from cwsrkit.script.options import OF_RULES
 from cwsrkit.script.parsing import Node, kind_of, start_of
-from cwsrkit.script.source import DEEPEST, Mistake
+from cwsrkit.script.planning import option_name
+from cwsrkit.script.source import MOST_CONDITIONS, Mistake
 
 # A bare word after one of these is text.
-TEXT_OPTIONS = (*words.CHOICES, "name", "column", "values", "tags", "dims", "dtype", "index", "sheet")
-_DEEPEST_TREE = 2 * DEEPEST
-# Grading reads a shared condition once for each use, so a few lines could ask for years of work.
-MOST_CONDITIONS = 10_000
+TEXT_OPTIONS = (
+    *(*words.CHOICES, "name", "values", "tags", "dims", "dtype"),
+    *("column", "columns", "label", "index", "sheet", "text", "missing", "encoding"),
+)
 
 
 class Evaluator:
-    """`lets` holds the values that Let has named, and `waiting` the names that are still to be declared."""
+    """`lets` holds the values that Let has named, and `waiting` the names that are still to be declared.
+
+    `mentions` has where each function that takes a name was first given it.
+    """
 
     def __init__(self, model: Model, folder: Path) -> None:
         self.model = model
         self.lets: dict[str, Any] = {}
         self.waiting: set[str] = set()
-        self.functions = vocabulary.FUNCTIONS | {"table": table_function(folder)}
-        self._depth = 0
+        self.mentions: dict[tuple[str, str], int] = {}
+        self.functions = vocabulary.FUNCTIONS | {"read_table": table_reader(folder)}
         self._conditions: dict[Expr, int] = {}
 
     def value(self, node: Node) -> Any:
@@ -46,16 +51,8 @@ class Evaluator:
             return node.value
         if kind == "NAME":
             return self._name(node)
-        self._depth += 1
-        try:
-            if self._depth > _DEEPEST_TREE:
-                raise Mistake(
-                    start_of(node), f"operations nest at most {_DEEPEST_TREE} deep. Name a part with Let."
-                )
-            with blamed(start_of(node)):
-                return getattr(self, f"_{kind}")(*node.children)
-        finally:
-            self._depth -= 1
+        with blamed(start_of(node)):
+            return getattr(self, f"_{kind}")(*node.children)
 
     def text(self, node: Node) -> Any:
         """As `value`, but a bare word stands for itself."""
@@ -66,9 +63,11 @@ class Evaluator:
             ]
         return self.lets.get(node.value, node.value) if kind_of(node) == "NAME" else self.value(node)
 
-    def option(self, name: str, option: Node) -> Any:
+    def option(self, name: str, option: Node, owner: str = "") -> Any:
         node = option.children[1]
-        return self.text(node) if name in TEXT_OPTIONS else self.value(node)
+        # A grid's columns are counted, and a table's are named.
+        is_text = name in TEXT_OPTIONS and (owner, name) != ("grid", "columns")
+        return self.text(node) if is_text else self.value(node)
 
     def action(self, node: Node) -> AnyAction:
         subject, *rest = node.children
@@ -78,6 +77,9 @@ class Evaluator:
             sign, given, options = rest
             field, value = as_expr(self.value(subject)), self.value(given)
             symbol = sign.value.rstrip("=")
+            for option in options.children:
+                if option_name(option) in OF_RULES:
+                    raise Mistake(start_of(option), "this is an option of the rule. Put it before the colon.")
             named = options_by_name(options.children, ["per"] if symbol in ("+", "-") else [], sign.value)
             if symbol not in ("+", "-"):
                 return field.set(operators.binary(symbol, field, value) if symbol else value)
@@ -114,7 +116,8 @@ class Evaluator:
         elif name.casefold() in self.functions and not any(item.endswith(f".{name}") for item in known):
             advice = f"Did you mean {name}(...)?"
         else:
-            advice = suggest(name[:100], known)
+            advice = words.nearest(name, known)
+            advice = advice.replace("Choose from", "Put text in quotes, or choose from", 1)
         return f"there is no field, parameter or scale {name[:100]!r}. {advice}"
 
     def _attribute(self, node: Node, token: Node) -> Any:
@@ -125,7 +128,7 @@ class Evaluator:
             if isinstance(owner, Scale) and not vocabulary.is_pointer_of(owner, name):
                 if f"{owner.name}.{name}" in self.model:
                     return owner[name]
-                if f"{owner.name}.{name}" in self.waiting and name not in vocabulary.members_of(owner):
+                if f"{owner.name}.{name}" in self.waiting and name != "id":
                     raise ModelError(self._unknown(f"{owner.name}.{name}"))
             member = self._member(owner, name)
             if not isinstance(member, property):
@@ -139,12 +142,12 @@ class Evaluator:
         if isinstance(owner, Scale):
             prefix = f"{owner.name}."
             names = [item for item in (*self.model, *sorted(self.waiting)) if item.startswith(prefix)]
-            advice = suggest(name[:100], [*(item.removeprefix(prefix) for item in names), *members])
+            advice = words.nearest(name, [*(item.removeprefix(prefix) for item in names), *members])
             raise ModelError(f"{owner.name} has no field {name[:100]!r}. {advice}")
         if isinstance(owner, Expr) and usual in self.functions:
             advice = f"Did you mean {name}({owner})?"
         else:
-            advice = words.likely(name[:100], members, words.FUNCTIONS) if members else "Take it out."
+            advice = words.likely(name, members, words.FUNCTIONS) if members else "Take it out."
         raise ModelError(f"`{repr(owner)[:60]}` has no .{name[:100]}. {advice}")
 
     def _call(self, callee: Node, arguments: Node) -> Any:
@@ -161,11 +164,15 @@ class Evaluator:
                     raise ModelError(f"{token.value} takes no arguments. Leave the brackets out.")
                 return function.__get__(given[0]) if function else vocabulary.VALUES[name]
             if function is None:
-                advice = words.likely(token.value[:100], self.functions, words.FUNCTIONS)
+                advice = words.likely(token.value, self.functions, words.FUNCTIONS)
                 raise ModelError(f"there is no function {token.value[:100]!r}. {advice}")
         named = [item for item in arguments.children if kind_of(item) == "option"]
         plain = self._items(arguments, skipped="option")
         given += map(self.text if name in vocabulary.NAMING else self.value, plain)
+        if name in vocabulary.NAMING and plain and isinstance(given[0], str):
+            self.mentions.setdefault((name, given[0]), start_of(plain[0]))
+        if token is callee and name in ("min", "max") and len(given) > 1 and not isinstance(given[1], Scale):
+            raise ModelError(f"{name} is over the entities of a scale. Did you mean {name}imum(a, b)?")
         known = option_names(function)
         if known is None:
             options = {item.children[0].value: item for item in named}
@@ -174,7 +181,7 @@ class Evaluator:
             values = {key: self.value(item.children[1]) for key, item in options.items()}
         else:
             options = options_by_name(named, known, name)
-            values = {key: self.option(key, item) for key, item in options.items()}
+            values = {key: self.option(key, item, name) for key, item in options.items()}
         with blamed(start_of(token), options):
             return self._counted(called(function, name, given, values))
 

@@ -12,7 +12,10 @@ from cwsrkit.errors import ModelError
 MOST_CHARACTERS = 64_000_000
 MOST_TOKENS = 200_000
 MOST_STATEMENTS = 10_000
-DEEPEST = 64
+DEEPEST_BRACKETS = 64
+DEEPEST_OPERATIONS = 128
+# Grading reads a shared condition once for each use, so a few lines could ask for years of work.
+MOST_CONDITIONS = 10_000
 # Of a long line, this much is shown on each side of the mistake.
 _SHOWN = 70
 
@@ -54,6 +57,13 @@ class Source:
 
     def line_of(self, at: int) -> int:
         return self.text.count("\n", 0, at) + 1
+
+    def quoted_by(self, mistake: Mistake) -> int:
+        """Where the rest of its line holds the expression or the text that a mistake quotes."""
+        quoted = re.search(r"`([^`]+)`|: '([^']+)' is ", str(mistake))
+        line = self.text[mistake.at : mistake.at + 1000].partition("\n")[0]
+        found = quoted and re.search(rf"(?<![\w.]){re.escape(quoted[1] or quoted[2])}(?![\w.])", line)
+        return mistake.at + (found.start() if found else 0)
 
     def error(self, at: int, message: str) -> ScriptError:
         start, end = self.text.rfind("\n", 0, at) + 1, self.text.find("\n", at)
