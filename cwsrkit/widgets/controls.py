@@ -18,7 +18,7 @@ from cwsrkit.model.limits import range_text
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import WIDE
-from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.session import Sight, within_text
 from cwsrkit.widgets.stage import Stage, script
 from cwsrkit.widgets.view import View
 
@@ -101,7 +101,7 @@ class Transport(View):
             "last": sight.now.tick,
             "moment": clock.describe(sight.tick).replace(str(sight.tick), f"{sight.tick:,}{latest}", 1),
             "branched": sight.original is not None,
-            "within": ", ".join(f"{name} = {markup.shortened(str(label))}" for name, label in sight.within),
+            "within": within_text(sight.within),
             "status": self._status(sight),
             "message": session.message,
         }
@@ -156,9 +156,17 @@ class Parameters(View):
             self.session.report(f"{label} needs a number.")
             return
         if item.value.ndim:
-            values = self.session.active._timeline.state.fixed[item.name].reshape(-1).tolist()
+            now = self.session.active._timeline.now
+            values = np.ravel(self._wanted(now.lowered, now.state.fixed, item)).tolist()
             value = [*values[:place], value, *values[place + 1 :]]
         self.session.set_parameter(item.name, value)
+
+    def _wanted(self, lowered: Lowered, fixed: Any, item: ParamDeclaration) -> Any:
+        """Its value, or the one that is waiting for a reset."""
+        value = fixed.get(item.name, item.value)
+        return (
+            self.session.settings.get(item.name, value) if item.name in lowered.read_only_at_first else value
+        )
 
     def _values(self, sight: Sight, fixed: Any) -> list[Any]:
         values = []
@@ -166,9 +174,7 @@ class Parameters(View):
             value = np.ravel(fixed.get(item.name, item.value))[place].item()
             remark = ""
             if item.name in sight.now.lowered.read_only_at_first and sight.now.tick:
-                wanted = np.ravel(self.session.settings.get(item.name, fixed.get(item.name, item.value)))[
-                    place
-                ].item()
+                wanted = np.ravel(self._wanted(sight.now.lowered, fixed, item))[place].item()
                 value, remark = wanted, "at reset" if wanted == value else "press Reset"
             values.append([value if item.kind is BOOL else f"{value:.12g}", remark])
         return values

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.route.memory import size_text
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import INK, SERIES, Markup
 from cwsrkit.widgets.session import Sight
@@ -71,9 +72,9 @@ def _candidates(found: pd.DataFrame) -> Markup:
         chosen=np.where(found["chosen"], "chosen", ""),
         a_tick=found["tick_s"].map(_duration),
         to_prepare=found["prepare_s"].map(_duration),
-        MB=(found["memory_bytes"] / 1e6).round(2),
+        memory=found["memory_bytes"].map(size_text, na_action="ignore"),
     )
-    columns = ["route", "chosen", "a_tick", "to_prepare", "MB", "evidence", "gate", "refusal"]
+    columns = ["route", "chosen", "a_tick", "to_prepare", "memory", "evidence", "gate", "refusal"]
     return markup.listed("Candidates at the last decision", "the first", told[columns], most=len(told))
 
 
@@ -96,9 +97,9 @@ class Routes(View):
         keys = markup.legend(
             {"ran on it": _RAN, "switch": _SWITCH, "the switch has paid for itself": _REPAID}
         )
-        self.charts = markup.stacked(markup.text_pane(keys), self.lanes, self.unit, self.costs)
+        self.history = markup.stacked(markup.text_pane(keys), self.lanes, self.unit, self.costs)
         hint = markup.text_pane(markup.note("The policy says what the auto route saves."))
-        return [markup.heading("Router", self.route, self.policy, hint), self.charts, self.tables]
+        return [markup.heading("Router", self.route, self.policy, hint), self.history, self.tables]
 
     def _choose(self, name: str, value: str) -> None:
         if value != getattr(self.session.active.router, name):
@@ -123,7 +124,7 @@ class Routes(View):
 
     def show(self, reading: _Reading) -> None:
         last, log, self.tables.object = reading
-        self.charts.visible = bool(len(log))
+        self.history.visible = bool(len(log))
         lanes, areas, marks = list(dict.fromkeys(log["route"])), [], []
         spans = np.column_stack([log["tick"], log["tick"] + log["ticks"]])
         for row, span in zip(log.itertuples(), spans, strict=True):

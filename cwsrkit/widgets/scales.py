@@ -14,10 +14,18 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.bar_chart import BarChart
-from cwsrkit.widgets.markup import CATEGORIES, SERIES, WIDE, Markup
+from cwsrkit.widgets.markup import SERIES, WIDE, Markup
 from cwsrkit.widgets.measures import Headcounts, Levels, Measure, has_a_line_each
-from cwsrkit.widgets.readings import Bars, bars_of, categories_of, row_in_bar, scale_of, selection_for
-from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.readings import (
+    NO_BARS,
+    Bars,
+    bars_of,
+    categories_of,
+    row_in_bar,
+    scale_of,
+    selection_for,
+)
+from cwsrkit.widgets.session import Sight, within_text
 from cwsrkit.widgets.time_chart import Area, Line, nearest
 from cwsrkit.widgets.traces import Table
 from cwsrkit.widgets.view import View
@@ -69,7 +77,7 @@ class _Lines:
             if ("least", "") in table.columns
         ]
         lines = [line for place, world in enumerate(worlds) for line in _lines(world, colours, place > 0)]
-        self.chart.plot(max(world.tick for world in (sight.world, sight.original) if world), lines, bands)
+        self.chart.plot(sight.last, lines, bands)
         keys = colours | {band.name: f"{band.colour}40" for band in bands}
         self.legend.object = markup.html(markup.legend(keys), markup.note(*notes, tables[0].note))
 
@@ -96,9 +104,12 @@ class _Row:
         self.lines = _Lines(view, lowered, height, self._click_line)
         self.heading = markup.text_pane(height=24, styles={"overflow": "hidden"})
         self.side: Any = (
-            markup.text_pane() if self.is_single else BarChart(stage.acting(self._click_bar), height)
+            markup.text_pane()
+            if self.is_single
+            else view.adopt(BarChart(stage.acting(self._click_bar), height))
         )
         self.painted: tuple[Moment, str, Any, Bars] | None = None
+        self.drills = subjects.has_members(lowered, scale) and not scale.grid
         self.noun = "cells" if scale.grid else scale.name
         size = scale.grid or ("" if self.is_single or scale.is_dynamic else f"{scale.size:,} of them")
         self.layout = pn.Column(
@@ -116,25 +127,24 @@ class _Row:
         return [Levels(name, within) for name in subjects.companions(lowered, self.field.value)]
 
     def _colours(self, lowered: Lowered, field: str) -> dict[str, str]:
-        is_pointer = bool(lowered.reader.named(field).kind.target)
-        palette = SERIES if is_pointer else CATEGORIES
-        return markup.colours_of(categories_of(lowered, field), palette, self.view.stage.options.colours)
+        names, chosen = categories_of(lowered, field), self.view.stage.options.colours
+        if lowered.reader.named(field).kind.target:
+            return markup.colours_of(names, SERIES, chosen)
+        return markup.category_colours(names, chosen)
 
     def plot(self, sight: Sight) -> None:
         lowered, field = sight.now.lowered, self.field.value
         colours, unit = self._colours(lowered, field), lowered.quantities[field].unit
         what = f"number of {self.noun}" if colours and not self.is_single else f"in {unit}" if unit else ""
-        self.lines.plot(sight, self.measures(sight), colours, what)
+        measures = self.measures(sight)
+        where = f"where {within_text(measures[0].within)}" if measures[0].within else ""
+        self.lines.plot(sight, measures, colours, what, where)
 
     def read(self, sight: Sight) -> Any:
-        moment, field = sight.moment, self.field.value
-        other = sight.original_moment
+        moments, field = sight.moments, self.field.value
         if self.is_single:
-            return self._table(
-                sight, [_monitors(item, self.fields[:_MOST_MONITORS]) for item in (moment, other) if item]
-            )
-        bars = bars_of(moment, field, sight.within)
-        return moment, field, sight.within, bars, other and bars_of(other, field, sight.within, bars)
+            return self._table(sight, [_monitors(item, self.fields[:_MOST_MONITORS]) for item in moments])
+        return moments[0], field, sight.within, bars_of(moments, field, sight.within, self.drills)
 
     def _table(self, sight: Sight, worlds: list[dict[str, str]]) -> Markup:
         items = [sight.now.lowered.quantities[name] for name in worlds[0]]
@@ -155,28 +165,31 @@ class _Row:
         if self.is_single:
             self.side.object = reading
             return
-        moment, field, within, bars, original = reading
-        self.painted, short = (moment, field, within, bars), moment.lowered.quantities[field].short_name
+        moment, field, within, worlds = reading
+        if not worlds:
+            self.painted, self.heading.object = None, markup.note(f"it did not exist at tick {moment.tick:,}")
+            self.side.plot(NO_BARS, [])
+            return
+        bars, short = worlds[0], moment.lowered.quantities[field].short_name
+        self.painted, is_of_each = (moment, field, within, bars), bars.of == "entities"
         named, chosen = self._colours(moment.lowered, field), str(dict(within).get(self.name))
-        if bars.of == "entities" and has_a_line_each(scale_of(moment.lowered, field), within):
+        keys = {name: colour for name, colour in named.items() if name in bars.categories}
+        if is_of_each and not named and has_a_line_each(scale_of(moment.lowered, field), within):
             named = markup.colours_of(bars.names, SERIES, self.view.stage.options.colours)
-        colours = [named.get(name, SERIES[name == chosen]) for name in bars.names]
-        colours = colours or [SERIES[0]] * len(bars.heights)
-        self.side.plot(bars, colours, original)
-        told = (
-            f"{short} of each; click one" if bars.of == "entities" else f"number of {self.noun}, by {short}"
-        )
-        self.heading.object = markup.note(told)
+        colours = [named.get(name, SERIES[name == chosen]) for name in bars.categories or bars.names]
+        self.side.plot(bars, colours or [SERIES[0]] * len(bars.heights), *worlds[1:])
+        told = f"{short} of each" if is_of_each else f"number of {self.noun}, by {short}"
+        hint = "click one to look inside" * (self.drills and is_of_each)
+        self.heading.object = markup.html(markup.legend(keys), markup.note(told, hint))
 
     def _click_bar(self, x: float, _: float) -> None:
         if self.painted is None or (row := row_in_bar(*self.painted, x)) is None:
             return
         (moment, field, *_), stage = self.painted, self.view.stage
         scale = moment.lowered.reader.layout(self.name)
-        drills = subjects.has_members(moment.lowered, scale) and not scale.grid
-        if drills:
+        if self.drills:
             stage.session.narrow(scale, scale.entity(row, moment.state)[self.name])
-        stage.ask_why(moment, scale, row, field, reveal=not drills)
+        stage.ask_why(moment, scale, row, field, reveal=not self.drills)
 
     def _click_line(self, tick: float, y: float) -> None:
         """A line that is one entity's opens `why`."""

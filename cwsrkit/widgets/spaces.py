@@ -38,7 +38,10 @@ class _Map:
             options.field if options.field in marks else marks[0] if marks and len(space.agents) == 1 else ""
         )
         self.dots = view.chooser({"dots: plain": ""} | {f"dots: {name}": name for name in marks}, first, 190)
-        self.charts = [MapChart(view.stage.acting(self._click), css_classes=["map"]), MapChart()]
+        self.charts = [
+            view.adopt(MapChart(view.stage.acting(self._click), css_classes=["map"])),
+            view.adopt(MapChart()),
+        ]
         self.legend, self.painted = markup.text_pane(margin=(8, 8, 2, 8)), None
         self.original = pn.Column(
             markup.text_pane(markup.caption("The original")), width=WIDTH, visible=False
@@ -77,9 +80,9 @@ class _Map:
         return (entity.scale, int(rows[0])) if entity and len(rows) == 1 else None
 
     def read(self, sight: Sight) -> tuple[Moment, list[Picture]]:
-        moments = [moment for moment in (sight.moment, sight.original_moment) if moment]
-        chosen = self.ground.value, self.dots.value or None
-        return moments[0], [self.painter.picture(moment, *chosen, self._marked(moment)) for moment in moments]
+        moments = sight.moments
+        marked = [self._marked(moment) for moment in moments]
+        return moments[0], self.painter.pictures(moments, self.ground.value, self.dots.value or None, marked)
 
     def show(self, reading: Any) -> None:
         self.painted, pictures = reading, reading[1]
