@@ -13,6 +13,13 @@ def changed(record):
     return np.any([field.values[1:] != field.values[:-1] for field in record.values()], axis=0)
 
 
+@pytest.mark.parametrize(
+    ("name", "scale", "size"), [("needs", "residents", 10_000), ("market", "cells", 300_000)]
+)
+def test_a_case_has_the_size_that_the_study_names(name, scale, size):
+    assert start(getattr(ck.models, name)()).state[scale].sizes[scale] == size
+
+
 def test_residents_keep_their_own_hours_and_few_change_in_a_minute():
     out = start(ck.models.needs(300, districts=3)).run("2D", record=["residents"])["residents"]
     assert 0 < changed(out.data_vars).mean() < 0.01
@@ -87,6 +94,17 @@ def test_the_village_changes_only_on_the_hour_and_keeps_each_persons_days():
     assert (day == "inn").sum() == 120
 
 
+def test_ten_skipped_days_leave_a_named_person_the_history_that_her_timetable_gives():
+    world = ck.World(ck.models.time_skip(20), seed=1, route="active")
+    ada = {name: field.sel(people="Ada").item() for name, field in world.state["people"].data_vars.items()}
+    world.run("10D", record=[])
+
+    day = ["work"] * ada["shift"] + ["inn"] * 2 + ["home"] * (22 - ada["shift"])
+    hours = ["home"] * ada["rest"] + day * 10
+    places = world.history("people.place", people="Ada")
+    assert places.values.tolist() == np.repeat(hours, 60)[: 10 * 1440 + 1].tolist()
+
+
 @pytest.mark.parametrize(
     "model", [ck.models.needs(50), ck.models.time_skip(50), ck.models.cascade(50, 0.1)], ids=lambda m: m.name
 )
@@ -104,6 +122,10 @@ def test_a_mod_swaps_a_rule_for_a_procedure_and_leaves_the_future_as_it_was():
     modded.update(ck.models.mod(procedure=True, residents=50))
     out = modded.run(40)
     assert (out["residents"]["meals"][-1] > out["residents"]["meals"][0]).all()
+    energy, ate = out["residents"]["energy"].values, out["residents"]["meals"].diff("tick").values
+    assert (ate == (energy[:-1] < 20)).all()
+    tiring = 50 * ate - np.diff(energy, axis=0)
+    assert 0 <= tiring.min() < 0.1 and 3.9 < tiring.max() <= 4
     assert modded.state["residents"].equals(plain.state["residents"])
     assert modded.digest() != plain.digest()
 
