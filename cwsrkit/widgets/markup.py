@@ -29,7 +29,8 @@ _CSS = f"""
 b.title {{ font-size: 14px; margin-right: 8px }}
 .note {{ color: {FAINT} }}
 .key {{ display: inline-block; margin-right: 12px }}
-:host(.lanes) td {{ height: {LANE_HEIGHT}px; box-sizing: border-box; padding-block: 0; vertical-align: middle }}
+:host(.lanes) td {{ height: {LANE_HEIGHT}px; box-sizing: border-box; padding-block: 0;
+  vertical-align: middle }}
 .swatch {{ display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px;
   box-shadow: inset 0 0 0 1px #0002 }}
 .ramp {{ display: inline-block; width: 90px; height: 10px; margin: 0 5px; border: 1px solid {RULE} }}

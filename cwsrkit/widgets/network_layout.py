@@ -33,26 +33,45 @@ def neighbourhood(sources: Array, targets: Array, present: Array, first: int | N
     return np.flatnonzero(chosen)
 
 
-def positions(ids: Array, sources: Array, targets: Array, earlier: dict[int, complex]) -> Array:
-    """Fruchterman and Reingold's forces, with points as complex numbers. Edges hold places in `ids`.
+def _hops(count: int, sources: Array, targets: Array) -> Array:
+    """Between each pair of nodes. Those with no path are a little further apart than any others."""
+    hops = np.full((count, count), np.inf, np.float32)
+    hops[sources, targets] = hops[targets, sources] = 1
+    np.fill_diagonal(hops, 0)
+    for via in range(count):
+        np.minimum(hops, hops[:, via, None] + hops[via], out=hops)
+    return np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
 
-    Nodes start where they were `earlier`, so that a network that changes does not jump about.
+
+def _flattened(hops: Array) -> Array:
+    """Classical scaling, as a start that has no twists for the rounds to get stuck in."""
+    squares = hops.astype(float) ** 2
+    sizes, axes = np.linalg.eigh(squares - squares.mean(0) - squares.mean(1)[:, None] + squares.mean())
+    return axes[:, :2] * np.sqrt(np.abs(sizes[:2]) / 2) @ [1, 1j]
+
+
+def positions(ids: Array, sources: Array, targets: Array, earlier: dict[int, complex]) -> Array:
+    """Points, as complex numbers, whose distances match the hops between them (stress majorisation).
+
+    Edges hold places in `ids`. Nodes start where they were `earlier`, so that a network that changes does not
+    jump about.
     """
     count = len(ids)
-    fresh = np.random.default_rng(0).uniform(-1, 1, (count, 2)) @ [1, 1j]
-    points = np.array(
-        [earlier.get(node, new) for node, new in zip(ids.tolist(), fresh, strict=True)], np.complex64
-    )
+    if count < 2:
+        return np.zeros(count, complex)
+    hops = _hops(count, sources, targets)
     is_settled = sum(node in earlier for node in ids.tolist()) > count / 2
-    rounds, reach = (_ROUNDS_AFTER_A_CHANGE, 0.02) if is_settled else (_ROUNDS, 0.25)
-    spacing = 1 / np.sqrt(max(count, 1))
-    for stride in np.linspace(reach, 0.002, rounds):
+    # Without this, nodes that have the same neighbours would lie on one another.
+    points = np.random.default_rng(0).uniform(-0.3, 0.3, (count, 2)) @ [1, 1j]
+    if is_settled:
+        points = np.array([earlier.get(node, new) for node, new in zip(ids.tolist(), points, strict=True)])
+    else:
+        points = points + _flattened(hops)
+    points, weights = points.astype(np.complex64), np.where(hops > 0, hops, np.inf) ** -2
+    for _ in range(_ROUNDS_AFTER_A_CHANGE if is_settled else _ROUNDS):
         apart = points[:, None] - points
-        force = (apart / (apart.real**2 + apart.imag**2 + 1e-6)).sum(axis=1) * spacing**2
-        pull = (points[targets] - points[sources]) * np.abs(points[targets] - points[sources]) / spacing
-        np.add.at(force, sources, pull)
-        np.add.at(force, targets, -pull)
-        # Without a pull to the middle, components would drift apart for ever.
-        force -= points
-        points = (points + force * np.minimum(1, stride / (np.abs(force) + 1e-12))).astype(np.complex64)
+        wanted = (weights * (points + apart * (hops / (np.abs(apart) + 1e-6)))).sum(axis=1) / weights.sum(
+            axis=1
+        )
+        points = points + 0.8 * (wanted - points)
     return points

@@ -274,8 +274,8 @@ class Painter:
             points, box = self._located(moment, rows)
         else:
             (left, right), (bottom, top) = limits(points.real), limits(points.imag)
-            points = (points.real - left) / (right - left) + 1j * (points.imag - bottom) / (top - bottom)
-            box = (-0.04, 1.04, -0.04, 1.04)
+            points = (points - complex(left + right, bottom + top) / 2) / max(right - left, top - bottom)
+            box = (-0.54, 0.54, -0.54, 0.54)
         notes = [
             f"{len(drawn):,} of {total:,} {noun}"
             for drawn, scale, noun in ((rows, nodes, nodes.name), (sources, edges, "edges"))

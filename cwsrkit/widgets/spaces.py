@@ -34,9 +34,9 @@ class _Map:
             subjects.most_telling(lowered, grounds, options.field) if grounds else None,
         )
         # Several kinds of agent are first told apart by kind.
-        first = (
-            options.field if options.field in marks else marks[0] if marks and len(space.agents) == 1 else ""
-        )
+        first = marks[0] if marks and len(space.agents) == 1 else ""
+        if options.field in marks or (marks and space.kind == "network"):
+            first = subjects.most_telling(lowered, marks, options.field)
         self.dots = view.chooser({"dots: plain": ""} | {f"dots: {name}": name for name in marks}, first, 190)
         self.charts = [
             view.adopt(MapChart(view.stage.acting(self._click), css_classes=["map"])),

@@ -18,14 +18,16 @@ import cwsrkit as ck
 
 m = ck.Model("<i class=injected>pond</i>")
 cells = m.meso("池塘", ck.Grid(4, 4))
-depth = cells.field("depth", 10 * cells.y + cells.x, range=(0, 9_999))
+depth = cells.field("depth", 10 * cells.y + cells.x, range=(0, 255))
 towns = m.meso("towns", ["<img class=injected src=x>", "$$x^2$$"])
 m.always("<b class=injected>grow</b>", towns.field("<u class=injected>", 1.0).add(1))
-m.when("下雨", depth < 9_000, depth.add(m.param("rain", 1, bounds=(0, 9))))
+m.when("下雨", depth < 250, depth.add(m.param("rain", 1, bounds=(0, 9))))
 root = m.macro("site").field("root", 0.0)
 m.always("measure", root.set(ck.sqrt(m.param("area", 1.0))))
 world = ck.World(m, seed=1, route="numpy")
 """
+FIRST_PIXEL_IS = """shade => Bokeh.documents.some(
+    page => [...page.all_models].some(model => model.data?.image?.[0]?.[0] === shade))"""
 
 
 @pytest.fixture(scope="module")
@@ -83,15 +85,9 @@ def use(page):
     page.get_by_role("slider", name="tick").fill("3")
     expect_tick(page, r"3 of \d+")
     expect(page.get_by_role("spinbutton", name="rain")).to_have_value("9")
-    # One step of 1 and one of 9 came before.
-    for _ in range(5):
-        click_cell(page)
-        try:
-            expect(page.locator(".why")).to_contain_text("from 22 to 31", timeout=4_000)
-            break
-        except AssertionError:
-            # The click came before the map had been painted at this tick.
-            page.get_by_role("slider", name="tick").fill("3")
+    # A click is about the map as painted. The rain so far was 1, 9 and 9.
+    page.wait_for_function(FIRST_PIXEL_IS, arg=19)
+    click_cell(page)
     expect(page.locator(".why")).to_contain_text("from 22 to 31")
     expect(page.locator(".why")).to_contain_text("下雨 fired")
 

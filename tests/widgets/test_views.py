@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import cwsrkit as ck
-from cwsrkit.widgets import traces
+from cwsrkit.widgets import network_layout, traces
 from cwsrkit.widgets.diagram import actors_of
 from cwsrkit.widgets.map_chart import BLANK
 from tests.widgets.boards import (
@@ -182,6 +182,14 @@ def test_a_network_joins_the_nodes_that_its_edges_name():
     x, edges = scene["dots"]["data"]["x"], scene["edges"]["data"]
     assert (edges["x0"].tolist(), edges["x1"].tolist()) == (x[[0, 1]].tolist(), x[[1, 3]].tolist())
     assert len(set(x)) == 4
+
+
+def test_a_lattice_is_laid_out_without_a_twist():
+    cells = np.arange(64).reshape(8, 8)
+    sources, targets = (np.append(cells[:, part], cells[part]) for part in (slice(-1), slice(1, None)))
+    points = network_layout.positions(cells.ravel(), sources, targets, {}).reshape(8, 8)
+    turns = (np.diff(points, axis=0)[:, :-1] / np.diff(points, axis=1)[:-1]).imag
+    assert (turns > 0.5).all() or (turns < -0.5).all()
 
 
 def mayflies(first, born):
