@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _MOST_FRAMES = 500
 _TURN_S = 0.05
-_TABS = ".bk-tab { font-size: 13px; padding: 5px 14px } :host { --background-color: white }"
+_TABS = ".bk-tab { font-size: 13px; padding: 5px 14px }"
 
 
 class Dashboard(Displayed):
@@ -109,7 +109,7 @@ class Dashboard(Displayed):
             **WIDE,
         )
 
-    def __panel__(self) -> pn.Column:
+    def laid_out(self) -> pn.Column:
         always = [self.controls, self.parameters, self.timeline, self.why]
         self.stage.settle([*always, *self._pages()["World"]], FIRST_FRAME_S)
         layout = self._layout([self.controls.body, self.parameters.body], is_live=True)

@@ -95,7 +95,8 @@ class MapChart(Chart):
         figure.segment("x0", "y0", "x1", "y1", source=parts["edges"], color="#8b939c", alpha=0.45)
         colour = {"field": "code", "transform": parts["dot_palette"]}
         dots = figure.scatter("x", "y", source=parts["dots"], fill_color=colour, line_color=None)
-        figure.scatter("x", "y", source=parts["ring"], size=17, fill_color=None, line_color=INK, line_width=2)
+        for look in ({"line_color": "white", "line_width": 5}, {"line_color": INK, "line_width": 2}):
+            figure.scatter("x", "y", source=parts["ring"], size=17, fill_color=None, **look)
         frame = figure.quad(0, 0, 0, 0, fill_color=None, line_color=RULE)
         return figure, parts | {
             "dot": dots.glyph,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
+import sys
 from typing import Any
 
 import panel as pn
@@ -25,8 +27,9 @@ def _is_under_a_prefix() -> bool:
     return any(prefix != "/" for prefix in prefixes)
 
 
-def load_scripts() -> None:
-    """Put Panel's scripts in this cell's output. Every time, since running a cell again clears them."""
+@functools.lru_cache(maxsize=1)
+def _load_scripts(cell: int) -> None:
+    """Put Panel's scripts in the output, once for each cell that is run, since running one again clears them."""
     if _is_under_a_prefix():
         # Panel looks for its files at the root of the host, so here they must travel with the output.
         pn.config.inline = True
@@ -36,15 +39,18 @@ def load_scripts() -> None:
 
 
 class Displayed(pn.viewable.Viewer):
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        load_scripts()
-        return super()._repr_mimebundle_(include, exclude)
+    def laid_out(self) -> pn.Column:
+        raise NotImplementedError
+
+    def __panel__(self) -> pn.Column:
+        if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+            _load_scripts(shell.execution_count)
+        return self.laid_out()
 
     def ipywidget(self) -> Any:
         """This as an ipywidget, for a `VBox`, a `Tab` or any other ipywidgets layout."""
         if not importlib.util.find_spec("jupyter_bokeh"):
             raise ModelError("an ipywidget needs jupyter_bokeh. Install it, or the kit's `lab` extra.")
-        load_scripts()
         widget = pn.ipywidget(self._create_view())
         # Combined events wait for the kernel to say that it is idle, which a subshell never does.
         widget.combine_events = False

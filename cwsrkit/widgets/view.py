@@ -25,6 +25,9 @@ _GAPS_WHEN_FLAT_OUT = 3
 CARD = {
     "background": "white",
     "color": INK,
+    # Otherwise a dark notebook theme would put its pale text on this white.
+    **dict.fromkeys(["--design-background-color", "--design-surface-color"], "white"),
+    **dict.fromkeys(["--design-background-text-color", "--design-surface-text-color"], INK),
     "border": f"1px solid {RULE}",
     "border-radius": "8px",
     "padding": "6px",
@@ -164,6 +167,6 @@ class View(Displayed):
             self.charts.remove(chart)
             self.charts.append(chart)
 
-    def __panel__(self) -> pn.Column:
+    def laid_out(self) -> pn.Column:
         self.stage.settle([self], FIRST_FRAME_S)
         return pn.Column(self.body, self.stage.new_pulse(), styles=CARD, **WIDE)

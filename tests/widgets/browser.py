@@ -111,8 +111,10 @@ def jupyter_lab(folder: Path, prefix="/"):
         yield open_notebook
 
 
-def run_cell(page, number):
-    """Returns once the kernel has run it."""
+def run_cell(page, number, is_alone=False):
+    """Returns once the kernel has run it. If it `is_alone`, every other output is cleared."""
+    if is_alone:
+        page.evaluate("window.jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
     page.evaluate(
         """async number => {
             window.jupyterapp.shell.currentWidget.content.activeCellIndex = number

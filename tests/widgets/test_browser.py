@@ -131,18 +131,19 @@ while ours() and time.monotonic() < until:
     time.sleep(0.05)
 print(f"{len(ours())} threads")
 """
-IPYWIDGETS = """
-import ipywidgets
+PANELS = """
+import ipywidgets, panel as pn
 board = ck.World(m, seed=1, route="numpy").dashboard()
 panels = board.controls, board.parameters, board.spaces, board.why
-ipywidgets.VBox([ipywidgets.Label("mine"), *(panel.ipywidget() for panel in panels)])
 """
+IPYWIDGETS = f"{PANELS}ipywidgets.VBox([ipywidgets.Label('mine'), *(panel.ipywidget() for panel in panels)])"
+IN_PANEL = f"{PANELS}pn.Column(pn.pane.Str('mine'), *panels)"
 
 
 @pytest.mark.parametrize("prefix", ["/", "/user/someone/"])
 def test_in_jupyterlab(page, tmp_path, prefix):
     with browser.jupyter_lab(tmp_path, prefix) as open_notebook:
-        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IPYWIDGETS])
+        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS])
         browser.run_cell(page, 0)
         use(page)
         visit_tabs(page)
@@ -155,8 +156,11 @@ def test_in_jupyterlab(page, tmp_path, prefix):
         expect(page.locator(".jp-OutputArea-output", has_text="threads")).to_have_text("0 threads")
         press(page, "Step")
         expect_tick(page, "1")
-        page.evaluate("window.jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
-        browser.run_cell(page, 2)
+        browser.run_cell(page, 2, is_alone=True)
+        expect_tick(page, "0")
+        press(page, "Step")
+        expect_tick(page, "1")
+        browser.run_cell(page, 3, is_alone=True)
         use(page)
         page.goto("about:blank")
 

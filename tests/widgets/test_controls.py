@@ -203,6 +203,14 @@ def test_the_router_panel_switches_routes_and_shows_the_cost():
     assert board.world.digest() == ran(tanks(), 4).digest()
 
 
+def test_a_route_that_cannot_run_says_why_and_another_can_be_chosen():
+    board = settled(ran(tanks(), 2, route=ck.Router("numpy", devices=["cpu"])).dashboard())
+    board.router.route.value = "gpu"
+    assert "no permitted route can run this model" in press(board, "step")["message"]
+    board.router.route.value = "numpy"
+    assert press(board, "step")["moment"] == "tick 3"
+
+
 def test_the_router_panel_names_the_gate_that_refused_a_route():
     board = settled(ran(tanks(), 2, route="auto").dashboard())
     refused = board.world.router.candidates.query("gate != ''")
