@@ -8,7 +8,7 @@ import cwsrkit as ck
 from benchmarks import rule_sets, scales
 from benchmarks.harness import Row, duration, limit, race, seconds, speedup
 
-_SAMPLE_S = 0.2
+_SAMPLE_S, _SETTLING_S = 0.2, 3.0
 
 
 def can_run(route):
@@ -25,12 +25,18 @@ def fixed_routes():
 
 
 def tick_seconds(world, least_s=_SAMPLE_S):
-    """Of a prepared route, over a run that is long enough to time."""
+    """Of a prepared route, over a run that is long enough to time. A world at rest never takes that long."""
     world.run(2, record=[])
     ticks = 2
-    while (taken := seconds(functools.partial(world.run, ticks, record=[]))) < least_s / 2:
+    while (taken := seconds(functools.partial(world.run, ticks, record=[]))) < least_s / 2 and ticks < 10**6:
         ticks = max(2 * ticks, min(30 * ticks, int(ticks * least_s / taken)))
     return taken / ticks
+
+
+def _branch_on(route, world):
+    branch = world.branch()
+    branch.router.use(route)
+    return branch
 
 
 def tides(nodes, busy_share, storm):
@@ -85,39 +91,51 @@ def phases(nodes=1_000_000, calm=30_000, stormy=1_500, repeats=3):
 
 
 def _storm_seconds(start, route, ticks):
-    world = start.branch()
-    world.router.use(route)
+    world = _branch_on(route, start)
     world.run(2, record=[])
     return seconds(functools.partial(world.run, ticks // 10, record=[])) / (ticks // 10)
 
 
-def _settled(title, m, routes):
-    worlds = {route: ck.World(m, 0, route=route) for route in routes}
-    paces = {route: tick_seconds(world) for route, world in worlds.items()}
-    best, ours = min(paces, key=paces.get), ck.World(m, 0)
-    ticks = max(5, int(_SAMPLE_S / paces[best]))
-    # Long enough to repay any switch, and to bring both worlds to one tick.
-    ours.run(max(worlds[best].tick, 20 * ticks), record=[])
-    worlds[best].run(ours.tick - worlds[best].tick, record=[])
-    before = ours.router.log[["overhead_s", "actual_s"]].sum()
-    times = (
-        race(*(functools.partial(w.run, ticks, record=[]) for w in (ours, worlds[best])), repeats=7) / ticks
+def _settled(title, m):
+    """Activity drifts, so the fixed routes start from where `auto` has settled."""
+    ours = ck.World(m, 0)
+    ours.run(int(_SETTLING_S / tick_seconds(_branch_on("threads", ours))), record=[])
+    paces = {route: tick_seconds(_branch_on(route, ours)) for route in fixed_routes()}
+    best = min(paces, key=paces.get)
+    worlds, ticks = [ours, _branch_on(best, ours)], min(max(5, int(_SAMPLE_S / paces[best])), 10**6)
+    runs = [functools.partial(world.run, ticks, record=[]) for world in worlds]
+    race(*runs, repeats=2)
+    before = ours.router.log["overhead_s"].sum()
+    auto_s, fixed_s = race(*runs, repeats=7)
+    overhead_s = ours.router.log["overhead_s"].sum() - before
+    assert ours.digest() == worlds[1].digest()
+    route, share = ours.router.log["route"].iloc[-1], overhead_s / (7 * auto_s)
+    taken = f"{duration(auto_s / ticks)} on `{route}`, {share:.1%} planning"
+    return limit(f"`auto` on {title}", taken, f"`{best}` {duration(fixed_s / ticks)}", auto_s / fixed_s, 1.1)
+
+
+def _short(title, m, ticks=10_000):
+    """These come to rest, after which `active` has nothing to do, so each run is of a new world."""
+
+    def run(route):
+        ck.World(m, 0, route=route).run(ticks, record=[])
+
+    runs = {route: functools.partial(run, route) for route in ("auto", *fixed_routes())}
+    race(*runs.values(), repeats=3)
+    ours, *fixed = race(*runs.values(), repeats=15)
+    best = f"`{fixed_routes()[np.argmin(fixed)]}` {duration(min(fixed))}"
+    return limit(
+        f"`auto` on {title}: a new World and {ticks:,} ticks", duration(ours), best, ours / min(fixed), 1.1
     )
-    overhead_s, actual_s = ours.router.log[["overhead_s", "actual_s"]].sum() - before
-    assert ours.digest() == worlds[best].digest()
-    taken = (
-        f"{duration(times[0])} on `{ours.router.log['route'].iloc[-1]}`, {overhead_s / actual_s:.1%} planning"
-    )
-    return limit(f"`auto` on {title}", taken, f"`{best}` {duration(times[1])}", times[0] / times[1], 1.1)
 
 
 def auto():
     def rules(*size):
         return lambda: rule_sets.model(*rule_sets.problem(*size))
 
+    yield _short("one node, 200 rules", rules(1, 16, 200)())
+    yield _short("1,000 nodes, 10 rules", rules(1000, 16, 10)())
     workloads = {
-        "one node, 200 rules": rules(1, 16, 200),
-        "1,000 nodes, 10 rules": rules(1000, 16, 10),
         "100,000 nodes, 100 rules": rules(100_000, 16, 100),
         "three scales, 1,000,000 people": lambda: scales.model(1_000_000, 100),
         "diffusion on 2,048 by 2,048": lambda: ck.models.diffusion(2048),
@@ -125,7 +143,7 @@ def auto():
         "0.1% of 1,000,000 nodes active": lambda: ck.models.cascade(1_000_000, 0.001),
     }
     for title, model in workloads.items():
-        yield _settled(title, model(), fixed_routes())
+        yield _settled(title, model())
 
 
 def planning(calls=20_000):

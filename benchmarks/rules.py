@@ -99,7 +99,8 @@ def small():
         cold = seconds(ours)
         warm, by_hand = race(ours, theirs, repeats=3)
         agree(rule_sets.columns(worlds[-1]), finals[-1])
-        yield speedup(f"{title}: a new World and 10,000 ticks", warm, "NumPy", by_hand, 20)
+        taken = ", ".join(f"`{route}`" for route in worlds[-1].router.log["route"].unique())
+        yield speedup(f"{title}: a new World and 10,000 ticks, on {taken}", warm, "NumPy", by_hand, 20)
         yield speedup(f"{title}: the same, the first time, with compiling", cold, "NumPy", by_hand)
 
 

@@ -20,6 +20,8 @@ _FEW_TICKS = 64
 _REVIEW_S = 1.0
 # Activity is gauged this often at most, and for at most this share of the time.
 _GAUGE_S, _GAUGE_SHARE = 0.02, 0.005
+# It cuts a batch short, so it waits for this share of the time that the activity has been steady.
+_STEADY_SHARE = 0.1
 # A shorter wait is not worth a thread.
 _BACKGROUND_S = 0.3
 
@@ -38,7 +40,7 @@ class Planner:
         self.replaces: int | None = None
         self._experience, self._bucket = Experience(), ""
         self._proposals = self._ticks = self._review_at = 0
-        self._review_in, self._gauge_in = 0.0, math.inf
+        self._review_in, self._gauge_in, self._steady_s = 0.0, math.inf, 0.0
         self._entered: tuple[str, object] | None = None
         self._is_entry, self._is_stepping, self._awaits, self._is_settled = True, False, False, False
 
@@ -97,6 +99,7 @@ class Planner:
         self._ticks += ticks
         self._review_in -= seconds
         self._gauge_in -= seconds
+        self._steady_s += seconds
         if proposal.is_entry:
             self._is_entry, self._entered = False, (choice.route, proposal.plan.program)
             if choice.estimate.enter_s:
@@ -118,7 +121,9 @@ class Planner:
 
     def _read_gauge(self, proposal: Proposal, result: State, began: float) -> bool:
         has_moved = self.gauge.read(changed_share(proposal.plan.program, proposal.state, result))
-        self._gauge_in = max(_GAUGE_S, (self._admission.settings.clock() - began) / _GAUGE_SHARE)
+        self._steady_s *= not has_moved
+        affordable_s = (self._admission.settings.clock() - began) / _GAUGE_SHARE
+        self._gauge_in = max(_GAUGE_S, affordable_s, min(_STEADY_SHARE * self._steady_s, _REVIEW_S))
         self._gauge_in *= not self.gauge.wants_next_tick
         if has_moved:
             self.switching.forget()
