@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import pandas as pd
 
 import cwsrkit as ck
 from benchmarks import rule_sets, scales
@@ -66,34 +67,37 @@ def sparse(nodes=1_000_000):
         yield speedup(f"`active`, 0.1% of {nodes:,} active: {title}, a tick", ours, "`threads`", theirs, 10)
 
 
-def phases(nodes=1_000_000, calm=30_000, stormy=1_500, repeats=3):
-    """Hindsight takes each phase on its best fixed route, and pays nothing to switch."""
+def phases(nodes=1_000_000, calm=30_000, stormy=1_500):
+    """Hindsight takes each phase on its best fixed route, and switches on the very tick."""
     m = tides(nodes, 0.001, (ck.tick >= calm) & (ck.tick < calm + stormy))
-    start = ck.World(m, 0, route="active")
-    start.run(calm, record=[])
-    paces = {
-        route: [tick_seconds(ck.World(m, 0, route=route)), _storm_seconds(start, route, stormy)]
-        for route in fixed_routes()
-    }
-    hindsight = np.min(list(paces.values()), axis=0) @ [2 * calm, stormy]
-    best = min(paces, key=lambda route: np.dot(paces[route], [2 * calm, stormy]))
-    worlds = [ck.World(m, 0) for _ in range(repeats + 1)]
-    first, *later = [seconds(functools.partial(world.run, 2 * calm + stormy, record=[])) for world in worlds]
-    start.run(calm + stormy, record=[])
-    assert {world.digest() for world in worlds} == {start.digest()}
-    for title, taken in (("the first time", first), ("settled", np.median(later))):
+    forever = tides(nodes, 0.001, True)
+    paces = pd.DataFrame(
+        {
+            route: [tick_seconds(ck.World(each, 0, route=route)) for each in (m, forever)]
+            for route in fixed_routes()
+        }
+    )
+    (in_calm, in_storm), digests = paces.idxmin(axis=1), set()
+
+    def run(*schedule):
+        world = ck.World(m, 0)
+        for route, ticks in schedule:
+            world.router.use(route)
+            world.run(ticks, record=[])
+        digests.add(world.digest())
+
+    automatic = functools.partial(run, ("auto", 2 * calm + stormy))
+    first = seconds(automatic)
+    settled, hindsight = race(automatic, lambda: run((in_calm, calm), (in_storm, stormy), (in_calm, calm)))
+    assert len(digests) == 1
+    for title, taken in (("the first time", first), ("settled", settled)):
         share = hindsight / taken
         verdict = f"90%{'' if share >= 0.9 else ', MISSED'}"
         title = f"`auto` on {nodes:,} nodes that turn sparse, dense and sparse, {title}"
         yield Row(title, duration(taken), f"hindsight {duration(hindsight)}", f"{share:.0%}", verdict)
-    fixed_s = np.dot(paces[best], [2 * calm, stormy])
-    yield speedup("The same, against the best fixed route", np.median(later), f"`{best}`", fixed_s, 1)
-
-
-def _storm_seconds(start, route, ticks):
-    world = _branch_on(route, start)
-    world.run(2, record=[])
-    return seconds(functools.partial(world.run, ticks // 10, record=[])) / (ticks // 10)
+    fixed = paces.T @ [2 * calm, stormy]
+    title = "The same, against the best fixed route at its pace in each phase"
+    yield speedup(title, settled, f"`{fixed.idxmin()}`", fixed.min(), 1)
 
 
 def _settled(title, m):
