@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import holoviews as hv
+import hvplot.pandas  # noqa: F401 (it loads Bokeh's plots, and has a notebook show them)
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -17,7 +18,7 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.experiment.design import SEEDS
 from cwsrkit.experiment.labelling import FAILED, SUMMARY
 from cwsrkit.experiment.measures import title_of
-from cwsrkit.widgets.charts import colours_of
+from cwsrkit.widgets.markup import colours_of
 
 _MOST_COLOURS, _MOST_CHARTS = 12, 9
 _LOOK = {"frame_width": 560, "frame_height": 260, "show_grid": True, "title": "", "shared_axes": False}
@@ -53,7 +54,8 @@ def _banded(data: xr.DataArray, across: str, title: str, bands: Sequence[float])
     x, layers = data[shown].values, []
     is_ordered = x.dtype.kind in "iufM" and len(x) > 1
     parts = [
-        data.isel(dict(zip(others, place, strict=True))) for place in np.ndindex(*map(data.sizes.get, others))
+        data.isel(dict(zip(others, place, strict=True)))
+        for place in np.ndindex(*(data.sizes[dim] for dim in others))
     ]
     labels = [", ".join(f"{dim} = {part[dim].item()}" for dim in varied) for part in parts]
     for part, (label, colour) in zip(parts, colours_of(labels).items(), strict=True):
