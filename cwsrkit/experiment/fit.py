@@ -51,11 +51,11 @@ class Fit(Shown):
     def page(self) -> Page:
         seeds = f" of {self.seeds} seeds each" * (self.seeds > 1)
         heading = f"Fit to {len(self.fitted):,} observations{'' if self.converged else ', NOT CONVERGED'}"
-        rows = [
+        rows: list[tuple[str, ...]] = [
             (str(title), f"{row.estimate:.4g}", f"{row.low:.4g} to {row.high:.4g}")
             for title, row in self.spread.iterrows()
         ]
-        notes = [
+        notes: list[tuple[str, ...]] = [
             ("why", self.reason),
             ("loss", f"{self.loss:.4g}"),
             ("trials", f"{len(self.trials):,}{seeds}"),

@@ -181,7 +181,7 @@ class Journal:
             if not self._is_finished:
                 self._write_arrays(attrs)
             shutil.rmtree(self._path / PIECES, ignore_errors=True)
-        tree = open_records(self._path)
+        tree: Any = open_records(self._path)
         grid = dict(zip(tree.attrs.pop("dimensions"), self._grid.values(), strict=True))
         return ensemble_of(
             {name: child.to_dataset() for name, child in tree.children.items()}, grid, tree.attrs

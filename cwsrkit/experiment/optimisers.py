@@ -128,7 +128,7 @@ def _evolve(objective: Objective, box: Box, start: Array, budget: int, is_noisy:
         is_cramped = (
             box.presses(objective.space, [np.median(points, axis=0), points[losses.argmin()]]).all(0).any()
         )
-        return has_settled or is_cramped or len(objective.losses) + members > budget
+        return has_settled or bool(is_cramped) or len(objective.losses) + members > budget
 
     def losses_at(points: Array) -> Array:
         return objective(np.clip(points.T, box.low, box.high))

@@ -18,9 +18,9 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.experiment.design import SEEDS
 from cwsrkit.experiment.labelling import FAILED, SUMMARY
 from cwsrkit.experiment.measures import title_of
-from cwsrkit.widgets.markup import colours_of
+from cwsrkit.widgets.markup import INK, SERIES, colours_of
 
-_MOST_COLOURS, _MOST_CHARTS = 12, 9
+_MOST_COLOURS, _MOST_CHARTS = len(SERIES), 9
 _LOOK = {"frame_width": 560, "frame_height": 260, "show_grid": True, "title": "", "shared_axes": False}
 
 
@@ -132,7 +132,7 @@ def fit_plot(fitted: pd.DataFrame) -> Any:
                 )
             )
             points = hv.Scatter((x, part["observed"].to_numpy()), "x", "y", label=data)
-            layers.append(points.opts(color=colour if is_split else "#22272e", size=6))
+            layers.append(points.opts(color=colour if is_split else INK, size=6))
         charts.append(_chart(layers, across, str(title)))
     return _stacked(charts)
 
@@ -155,7 +155,7 @@ def ranking_plot(indices: pd.DataFrame, output: str) -> Any:
                 (np.minimum(size, 0), y - thickness / 2, np.maximum(size, 0), y + thickness / 2), label=label
             )
             layers.append(bars.opts(color=colour, line_alpha=0, show_legend=True))
-            layers.append(hv.Segments((size - doubt, y, size + doubt, y)).opts(color="#22272e"))
+            layers.append(hv.Segments((size - doubt, y, size + doubt, y)).opts(color=INK))
         names = list(zip(rows.tolist(), frame.index.get_level_values(-1), strict=True))
         across = f"share of the variance of {title}" if is_sobol else f"change in {title} across the range"
         charts.append(_chart(layers, across, "parameter", yticks=names, frame_height=60 + 36 * len(frame)))

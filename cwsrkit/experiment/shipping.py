@@ -6,7 +6,7 @@ import io
 import pickle
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from cwsrkit.errors import ModelError
 from cwsrkit.experiment.job import Job

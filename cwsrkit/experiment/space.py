@@ -34,7 +34,7 @@ def asked_bounds(params: Any) -> dict[str, Any]:
         asked = list(params.items())
     else:
         asked = [(key, None) for key in (params if isinstance(params, list | tuple) else [params])]
-    names = [getattr(key, "name", key) for key, _ in asked]
+    names: list[Any] = [getattr(key, "name", key) for key, _ in asked]
     if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise ModelError(
             f"params= takes a list of different parameters, or a dict from each to its (low, high), "
@@ -113,7 +113,7 @@ class Space:
 def fixed_values(fixed: Any, varied: Collection[str]) -> dict[str, Any]:
     if not isinstance(fixed, Mapping | None):
         raise ModelError(f"fixed= takes a dict from names to values, not {repr(fixed)[:60]}.")
-    named = {getattr(key, "name", key): value for key, value in (fixed or {}).items()}
+    named: dict[Any, Any] = {getattr(key, "name", key): value for key, value in (fixed or {}).items()}
     for name in (name for name in named if name in varied):
         raise ModelError(f"{name!r} is both in params= and in fixed=. Keep it in one of them.")
     return named

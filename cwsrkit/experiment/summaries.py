@@ -74,7 +74,7 @@ def returned(given: Any) -> dict[str, Any]:
         given = given.to_dataset()
     is_named = isinstance(given, Mapping | pd.Series)
     named = dict(given.items()) if is_named else {getattr(given, "name", None) or "value": given}
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in named.items():
         values = np.array(value)
         if values.dtype.kind not in "biufU":

@@ -81,7 +81,7 @@ def _checked(job: Job, model: Model, is_stored: bool) -> dict[str, Any]:
 def _report(design: Design, out: Ensemble, cause: Exception | None) -> None:
     if FAILED not in out.children:
         return
-    errors = out[FAILED]["error"].values.reshape(-1)
+    errors = out.children[FAILED].dataset["error"].values.reshape(-1)
     failed = np.flatnonzero(pd.notna(errors))
     first = f"with {design.describe(int(failed[0]))}:\n{errors[failed[0]]}"
     if len(failed) == len(errors):

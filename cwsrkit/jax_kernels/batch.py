@@ -18,7 +18,7 @@ from cwsrkit.program.program import Program
 
 _STRUCTURES_KEPT = 32
 # Runs share their tick.
-_EACH = Carry(None, 0, 0)
+_EACH = Carry(None, 0, 0)  # type: ignore[arg-type]
 
 
 def _across(step: Step, data: Any, shared: Any, own: Any, carry: Carry) -> tuple[Carry, list[Any]]:

@@ -50,8 +50,9 @@ class SlopeKernel:
 
     def __init__(self, program: Program, firsts: Mapping[str, Node], span: range) -> None:
         opening = Program({}, (), tuple(firsts.values()))
-        steps, data = zip(step_of(opening), step_of(program), strict=True)
-        self._run, self._device = _jitted(steps, tuple(firsts), span), first_device("cpu")
+        (first, first_data), (step, step_data) = step_of(opening), step_of(program)
+        data = first_data, step_data
+        self._run, self._device = _jitted((first, step), tuple(firsts), span), first_device("cpu")
         self._names = {*program.updates, *(n.attr for n in (*program.fixed_columns, *opening.fixed_columns))}
         with jax.enable_x64(True):
             self._data = jax.device_put(data, self._device)

@@ -130,7 +130,7 @@ def filling(declare):
 )
 def test_where_the_way_has_a_jump_it_searches_says_why_and_finds_the_answer(declare, reason):
     m, data = filling(declare)
-    fit = ck.calibrate(m, data, "p", route="numpy")
+    fit = ck.calibrate(m, data, "p", seeds=1, route="numpy")
     assert (fit.method, fit.reason, fit.converged) == ("search", reason, True)
     assert reason in str(fit)
     assert fit.loss < 1e-6
