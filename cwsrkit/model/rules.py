@@ -162,9 +162,9 @@ def _refuse_turned_end(action: AnyAction, place: Place, writer: Layout) -> None:
     if writer.doubled and edges == writer.lineage[1].name and name in ("source", "target"):
         kept = "source" if name == "target" else "target"
         raise ModelError(
-            f"it sees each edge of {edges} both ways, so it is unclear which end `{action}` moves. Replace the "
-            f"edge, with {edges}.remove() and {edges}.spawn({kept}={edges}.{kept}, {name}=...), or declare "
-            "the network with directed=True."
+            f"it sees each edge of {edges} both ways, so it is unclear which end `{action}` moves. "
+            f"Replace the edge, with {edges}.remove() and {edges}.spawn({kept}={edges}.{kept}, {name}=...), "
+            "or declare the network with directed=True."
         )
 
 
