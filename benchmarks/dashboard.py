@@ -126,8 +126,9 @@ def _without_a_browser(board):
     pulse = layout[-1]
 
     def frame():
+        asked = time.perf_counter()
         pulse._handle_msg("frame")
-        return pulse.answer[1] / 1000
+        return max(asked + pulse.answer[1] / 1000 - time.perf_counter(), 0)
 
     return frame
 

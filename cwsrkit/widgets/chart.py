@@ -16,6 +16,7 @@ from cwsrkit.widgets.markup import FAINT
 Scene = dict[str, dict[str, Any]]
 Parts = dict[str, Any]
 
+_SHORT = 64
 _AXIS = {
     **dict.fromkeys(["axis_line_color", "major_tick_line_color"], "#c5cbd2"),
     **dict.fromkeys(["major_label_text_color", "axis_label_text_color"], FAINT),
@@ -58,6 +59,19 @@ def _is_same(a: Any, b: Any) -> bool:
     return type(a) is type(b) and a == b
 
 
+def _for_sending(value: Any) -> Any:
+    """In Jupyter each array costs two messages of its own, so short ones travel as lists."""
+    if isinstance(value, dict):
+        return {key: _for_sending(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_for_sending(item) for item in value]
+    return (
+        value.tolist()
+        if isinstance(value, np.ndarray) and value.ndim == 1 and value.size <= _SHORT
+        else value
+    )
+
+
 class Chart(Reactive):
     """Panel carries each `revision` to the browser, whether by Jupyter, ipywidgets or its server.
 
@@ -92,7 +106,7 @@ class Chart(Reactive):
         self._drawn[ref] = parts, scene
         for name, properties in scene.items():
             if drawn.get(name) is not properties:
-                parts[name].update(**properties)
+                parts[name].update(**_for_sending(properties))
 
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
         figure, parts = self._figure()

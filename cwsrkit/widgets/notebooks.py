@@ -29,7 +29,7 @@ def _is_under_a_prefix() -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _load_scripts(cell: int) -> None:
-    """Put Panel's scripts in the output, once for each cell that is run, since running one again clears them."""
+    """Put Panel's scripts in the output of each cell that is run, since running one again clears them."""
     if _is_under_a_prefix():
         # Panel looks for its files at the root of the host, so here they must travel with the output.
         pn.config.inline = True

@@ -1,13 +1,19 @@
 export function render({ model, el }) {
   let timer
+  let askedAt = 0
   // A page that is out of the document has no use for frames, but Jupyter may put it back.
-  const ask = () => (el.isConnected ? model.send_msg("frame") : wait(1000))
+  const ask = () => {
+    if (!el.isConnected) return wait(1000)
+    askedAt = performance.now()
+    model.send_msg("frame")
+  }
   const afterPainting = () => (document.hidden ? ask() : requestAnimationFrame(ask))
   const wait = (milliseconds) => {
     clearTimeout(timer)
     timer = setTimeout(afterPainting, milliseconds)
   }
-  model.on("answer", () => wait(model.answer[1]))
+  // Counted from the question, so that the journey to Python and back is part of the wait.
+  model.on("answer", () => wait(model.answer[1] - (performance.now() - askedAt)))
   model.on("remove", () => clearTimeout(timer))
   wait(100)
 }

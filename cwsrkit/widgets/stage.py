@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 FRAME_S, _IDLE_S = 0.09, 1.0
 # How long a frame waits for readings before it goes with those that are ready.
 _GRACE_S = 0.025
+# A change waits for the end of a batch. Its frame waits too, which spares it a second round trip.
+_COMMAND_S = 0.15
 
 
 def script(name: str) -> str:
@@ -54,7 +56,7 @@ class Pulse(JSComponent):
     """The unseen part of a page that asks for frames."""
 
     answer = param.List(
-        default=[0, 0], doc="A serial number, and the milliseconds to wait before asking again."
+        default=[0, 0], doc="A serial number, and the milliseconds from one question to the next."
     )
     _esm = script("pulse.js")
 
@@ -131,9 +133,8 @@ class Stage:
             # Several panels may each be asking.
             is_early = time.monotonic() < self._beat_at + FRAME_S / 2 and len(pulses) < len(self._pulses)
             is_due = is_early or self.frame([view for view in self.views if view.is_shown], _GRACE_S)
-            wait_s = max(self._beat_at + FRAME_S - time.monotonic(), 0) if is_due else _IDLE_S
             for pulse in pulses:
-                pulse.answer = [next(self._serial), round(wait_s * 1000)]
+                pulse.answer = [next(self._serial), round(1000 * (FRAME_S if is_due else _IDLE_S))]
 
     def wake(self, *_: Any) -> None:
         """After something that the user did."""
@@ -153,6 +154,7 @@ class Stage:
         def act(*arguments: Any) -> None:
             with self._lock:
                 action(*arguments)
+                self.session.commands.wait(time.monotonic() + _COMMAND_S)
                 self.wake()
 
         return act
