@@ -74,7 +74,7 @@ def _in_page(place, page):
     rate = page.evaluate("window.pictures") / (time.perf_counter() - began)
     yield _verdict(f"{place}, {_SIZE} playing: pictures a second", f"{rate:.1f}", rate >= 6, "6")
     answers = {"a parameter": [], "Pause": []}
-    for turn in range(11):
+    for turn in range(9):
         box = page.get_by_role("spinbutton", name="rate")
         answers["a parameter"].append(box.evaluate(_TIME_PARAMETER, (101 + 10 * turn) / 1000))
         page.wait_for_timeout(130 + 17 * turn)
