@@ -35,7 +35,7 @@ class BarChart(Chart):
             "names": labels(),
             "ticker": BasicTicker(syncable=False),
         }
-        figure = new_figure(
+        figure: Any = new_figure(
             height=self._height,
             sizing_mode="stretch_width",
             tools="",

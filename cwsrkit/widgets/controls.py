@@ -191,5 +191,5 @@ class Parameters(View):
         )
         return {"values": self._values(sight, fixed)} | ({"heard": heard} if is_current else {})
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         self.inputs.update(**reading)

@@ -12,7 +12,8 @@ import numpy as np
 import panel as pn
 from bokeh.document import Document
 from bokeh.document.events import ColumnDataChangedEvent, ModelChangedEvent
-from bokeh.models import CustomJS, Slider
+from bokeh.models import CustomJS
+from bokeh.models.widgets.sliders import Slider
 
 from cwsrkit.errors import ModelError
 from cwsrkit.model.declarations import ParamDeclaration

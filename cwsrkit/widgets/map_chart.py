@@ -78,7 +78,7 @@ class MapChart(Chart):
             "x": Range1d(syncable=False),
             "y": Range1d(syncable=False),
         }
-        figure = new_figure(
+        figure: Any = new_figure(
             frame_width=SIDE,
             frame_height=SIDE,
             tools=[BoxZoomTool(match_aspect=True)],

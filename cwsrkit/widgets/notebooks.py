@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 import panel as pn
-from bokeh.models import UIElement
+from bokeh.models.ui.ui_element import UIElement
 from panel.io.notebook import patch_inline_stylesheets
 
 from cwsrkit.errors import ModelError
@@ -32,9 +32,10 @@ def _load_scripts(cell: int) -> None:
     """Put Panel's scripts in the output of each cell that is run, since running one again clears them."""
     if _is_under_a_prefix():
         # Panel looks for its files at the root of the host, so here they must travel with the output.
-        pn.config.inline = True
-        if hasattr(pn.config, "notebook_resources"):
-            pn.config.notebook_resources = "cdn"
+        config: Any = pn.config
+        config.inline = True
+        if hasattr(config, "notebook_resources"):
+            config.notebook_resources = "cdn"
     pn.extension()
 
 

@@ -191,7 +191,7 @@ class Painter:
             notes += [f"a pixel is {'one' if is_coded else 'the mean'} of {side} by {side} cells"] * (
                 side > 1
             )
-        crowds = []
+        crowds: list[tuple[Layout, Array, Array]] = []
         for name, pointer in agents:
             scale = lowered.reader.layout(name)
             rows, note = self._sample(moment, scale, MOST_DOTS // len(agents))

@@ -122,7 +122,7 @@ class Routes(View):
             parts.append(markup.listed("Failures", "the latest", failures[columns][::-1]))
         return _Reading(sight.now.tick, log.tail(_MOST_DECISIONS), markup.html(*parts))
 
-    def show(self, reading: _Reading) -> None:
+    def present(self, reading: _Reading) -> None:
         last, log, self.tables.object = reading
         self.history.visible = bool(len(log))
         lanes, areas, marks = list(dict.fromkeys(log["route"])), [], []

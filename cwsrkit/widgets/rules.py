@@ -96,16 +96,11 @@ class ContributionsView(View):
             tables = [trace[measure] for trace in self.stage.traces]
             causes = _causes(tables[0])
             colours = markup.colours_of(causes)
-            nets = [
-                Line(
-                    name,
-                    INK,
-                    *as_steps(table.ticks, table.width, np.sum([*found.values()], axis=0)),
-                    name != "net",
-                )
-                for name, table in zip(("net", "net (original)"), tables, strict=False)
-                if (found := _causes(table))
-            ]
+            nets = []
+            for name, table in zip(("net", "net (original)"), tables, strict=False):
+                if found := _causes(table):
+                    ticks, net = as_steps(table.ticks, table.width, np.sum([*found.values()], axis=0))
+                    nets.append(Line(name, INK, ticks, net, name != "net"))
             self.chart.plot(sight.last, nets, stacked(tables[0], causes, colours))
             values = nearest(tables[0].ticks, causes, sight.tick - 1)
             rows = [(markup.key(name, colours[name]), markup.number(value)) for name, value in values.items()]
@@ -126,11 +121,9 @@ class FiringsView(View):
     """A lane for each rule, as tall as the most entities at which it ever fired."""
 
     def build(self, lowered: Lowered) -> Sequence[Any]:
-        self.title, self.legend, self.names = (
-            markup.text_pane(margin=(8, 8, 2, 8)),
-            markup.text_pane(width=270, margin=(-21, 8, 0, 8), css_classes=["lanes"]),
-            [],
-        )
+        self.title = markup.text_pane(margin=(8, 8, 2, 8))
+        self.legend = markup.text_pane(width=270, margin=(-21, 8, 0, 8), css_classes=["lanes"])
+        self.names: list[str] = []
         self.has_rules = bool(lowered.rules)
         self.has_procedures = bool(lowered.catalogue.all(ProcedureDeclaration))
         self.chart = self.time_chart(lowered, self._click, has_lanes=True)

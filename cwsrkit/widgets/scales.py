@@ -89,8 +89,8 @@ def _monitors(moment: Moment, names: Sequence[str]) -> dict[str, str]:
     texts = {}
     for name, stored, is_missing in zip(names, found[::2], found[1::2], strict=True):
         words = categories_of(moment.lowered, name)
-        is_missing = is_missing or (words and stored < 0)
-        texts[name] = "none" if is_missing else words[int(stored)] if words else markup.number(stored.item())
+        is_none = bool(is_missing or (words and stored < 0))
+        texts[name] = "none" if is_none else words[int(stored)] if words else markup.number(stored.item())
     return texts
 
 
@@ -161,7 +161,7 @@ class _Row:
         tables = [markup.table(("", ""), part) for part in (rows[:half], rows[half:])]
         return markup.tag("div", *tables, style="display:flex;flex-wrap:wrap;gap:0 10px;align-items:start")
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         if self.is_single:
             self.side.object = reading
             return
@@ -185,7 +185,7 @@ class _Row:
     def _click_bar(self, x: float, _: float) -> None:
         if self.painted is None or (row := row_in_bar(*self.painted, x)) is None:
             return
-        (moment, field, *_), stage = self.painted, self.view.stage
+        (moment, field), stage = self.painted[:2], self.view.stage
         scale = moment.lowered.reader.layout(self.name)
         if self.drills:
             stage.session.narrow(scale, scale.entity(row, moment.state)[self.name])
@@ -236,9 +236,9 @@ class Scales(View):
     def read(self, sight: Sight) -> Any:
         return [row.read(sight) for row in self.rows]
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         for row, part in zip(self.rows, reading, strict=True):
-            row.show(part)
+            row.present(part)
 
     def plot(self, sight: Sight) -> None:
         for row in self.rows:

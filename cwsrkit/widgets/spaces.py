@@ -69,22 +69,20 @@ class _Map:
 
     def _marked(self, moment: Moment) -> tuple[str, int] | None:
         entity = self.view.stage.entity
+        if entity is None or entity.scale not in (self.space.name, *dict(self.space.agents)):
+            return None
         try:
-            rows = (
-                moment.lowered.reader.layout(entity.scale).select(entity.selection, moment.state)
-                if entity and entity.scale in (self.space.name, *dict(self.space.agents))
-                else ()
-            )
+            rows = moment.lowered.reader.layout(entity.scale).select(entity.selection, moment.state)
         except ModelError:
             return None
-        return (entity.scale, int(rows[0])) if entity and len(rows) == 1 else None
+        return (entity.scale, int(rows[0])) if len(rows) == 1 else None
 
     def read(self, sight: Sight) -> tuple[Moment, list[Picture]]:
         moments = sight.moments
         marked = [self._marked(moment) for moment in moments]
         return moments[0], self.painter.pictures(moments, self.ground.value, self.dots.value or None, marked)
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         self.painted, pictures = reading, reading[1]
         for chart, picture in zip(self.charts, pictures, strict=False):
             chart.plot(picture)
@@ -132,6 +130,6 @@ class Spaces(View):
     def read(self, sight: Sight) -> Any:
         return [item.read(sight) for item in self.maps]
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         for item, part in zip(self.maps, reading, strict=True):
-            item.show(part)
+            item.present(part)

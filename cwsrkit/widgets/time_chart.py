@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import BasicTicker, BoxZoomTool, DataRange1d, FixedTicker, Plot, Span
+from bokeh.models import BasicTicker, BoxZoomTool, DataRange1d, FixedTicker, Plot
+from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure as new_figure
 
 from cwsrkit.expr.types import Array

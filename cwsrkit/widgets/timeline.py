@@ -71,7 +71,7 @@ class TimelineView(View):
     def read(self, sight: Sight) -> Any:
         return [_thinned(find(sight.world._timeline), sight.now.tick) for find in (_evolution, _outside)]
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         self._happenings = reading
 
     def plot(self, sight: Sight) -> None:
@@ -144,5 +144,5 @@ class DeviationsView(View):
             parts.append(markup.listed("Evolution", "the latest", world.evolution_log[columns][::-1]))
         return markup.html(*parts) or markup.note("The model watches nothing, and nothing in it evolves.")
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         self.text.object = reading

@@ -159,7 +159,10 @@ class Trace:
     def _wanted(self, measures: Sequence[Measure]) -> list[_Series]:
         if not self._series.keys() >= {*measures}:
             self._spent_s = 0.0
-        wanted = {item: self._series.pop(item, None) or _Series(item, self.origin) for item in measures}
+        wanted = {
+            item: self._series.pop(item) if item in self._series else _Series(item, self.origin)
+            for item in measures
+        }
         self._series = dict(list(self._series.items())[-_MEASURES_KEPT:]) | wanted
         return list(wanted.values())
 

@@ -35,7 +35,7 @@ CARD = {
 
 
 class View(Displayed):
-    """A panel. `build` lays it out for a model. `read` runs on another thread, and `show` paints what it
+    """A panel. `build` lays it out for a model. `read` runs on another thread, and `present` paints what it
     gave. `plot` paints the `measures` through time.
 
     While the world runs, reading takes at most `share` of a processor, and frames are `gap_s` apart, or more
@@ -73,7 +73,7 @@ class View(Displayed):
     def read(self, sight: Sight) -> Any:
         return None
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         pass
 
     def plot(self, sight: Sight) -> None:
@@ -153,7 +153,7 @@ class View(Displayed):
             self._painted, (reading, problem) = result, result
             self._report(problem)
             if not problem:
-                self.show(reading)
+                self.present(reading)
         if not sight.is_moving or self._has_waited(sight, self._plotted_at):
             self._plotted_at = time.monotonic()
             self.plot(sight)

@@ -159,7 +159,8 @@ class Why(View):
             markup.text_pane(css_classes=["why"]),
             Anchor(margin=0, height=1, width=1),
         )
-        self._is_syncing, self._mistake, self._synced = False, "", None
+        self._is_syncing, self._mistake = False, ""
+        self._synced: tuple[Entity, str | None] | None = None
         for widget, action in (
             (self.scale, self._choose_scale),
             (self.label, self._type),
@@ -204,7 +205,7 @@ class Why(View):
                 answer = markup.error(str(error))
         return f"the step from {sight.now.lowered.clock.describe(tick)} to the next", answer, asked
 
-    def show(self, reading: Any) -> None:
+    def present(self, reading: Any) -> None:
         step, self.answer.object, self.anchor.asked = reading
         self.step.object = markup.note(step)
 

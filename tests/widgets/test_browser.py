@@ -42,7 +42,7 @@ def page(chromium):
     yield page
     seen = list(errors)
     page.close()
-    assert seen == []
+    assert not seen, "\n".join(seen)
 
 
 def press(page, name):
