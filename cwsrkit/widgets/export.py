@@ -20,6 +20,7 @@ from cwsrkit.model.declarations import ParamDeclaration
 from cwsrkit.model.wording import number_text
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import WIDE
+from cwsrkit.widgets.notebooks import inline_styles
 from cwsrkit.widgets.stage import Stage
 
 _MARK = "<!-- A cwsrkit dashboard -->"
@@ -97,6 +98,7 @@ def export(
     slider.value = list(ticks).index(opening)
     slider.js_on_change("value", CustomJS(args=arguments, code=_SHOW_FRAME))
     document.remove_root(root)
+    inline_styles(root)
     page = io.StringIO()
     pn.io.save.save(
         pn.Column(pn.pane.Bokeh(root), **WIDE),

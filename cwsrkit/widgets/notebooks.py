@@ -30,13 +30,20 @@ def _is_under_a_prefix() -> bool:
 @functools.lru_cache(maxsize=1)
 def _load_scripts(cell: int) -> None:
     """Put Panel's scripts in the output of each cell that is run, since running one again clears them."""
-    if _is_under_a_prefix():
-        # Panel looks for its files at the root of the host, so here they must travel with the output.
-        config: Any = pn.config
+    config: Any = pn.config
+    # Panel looks for its files at the root of the host, and on Python 3.11 its latest release looks on the
+    # internet. In both cases they must travel with the output.
+    if not hasattr(config, "notebook_resources"):
         config.inline = True
-        if hasattr(config, "notebook_resources"):
-            config.notebook_resources = "cdn"
+    elif _is_under_a_prefix():
+        config.inline, config.notebook_resources = True, "cdn"
     pn.extension()
+
+
+def inline_styles(root: Any) -> None:
+    """Otherwise they would come from the internet."""
+    for model in root.select({"type": UIElement}):
+        patch_inline_stylesheets(model)
 
 
 class Displayed(pn.viewable.Viewer):
@@ -55,9 +62,7 @@ class Displayed(pn.viewable.Viewer):
         widget = pn.ipywidget(self._create_view())
         # Combined events wait for the kernel to say that it is idle, which a subshell never does.
         widget.combine_events = False
-        # Otherwise its styles would come from the internet.
         with widget._document.models.freeze():
-            for model in widget._model.select({"type": UIElement}):
-                patch_inline_stylesheets(model)
+            inline_styles(widget._model)
         widget.update_from_model(widget._model)
         return widget
