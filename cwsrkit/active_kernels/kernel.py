@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cwsrkit.active_kernels import engine, tables
+from cwsrkit.active_kernels import tables
 from cwsrkit.active_kernels.linking import ActiveLinker, Linked
 from cwsrkit.active_kernels.listing import LISTED, ROWS
-from cwsrkit.active_kernels.mirrors import Mirrors
 from cwsrkit.active_kernels.steps import Read
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.subnormals import FlushToZero
@@ -21,8 +20,13 @@ from cwsrkit.expr.types import INDEX, INT, ONE, Array
 from cwsrkit.native_kernels.driver import HEADER
 from cwsrkit.native_kernels.memory import RINGS, SOURCE, SlabColumns, StateLayout, aligned, padded_bytes
 from cwsrkit.numpy_kernels.evaluation import evaluate
+from cwsrkit.process import using_numba
 from cwsrkit.program.program import Program, Records, State, nbytes
 from cwsrkit.program.waking import NEVER, calm_column
+
+with using_numba():
+    from cwsrkit.active_kernels import engine
+    from cwsrkit.active_kernels.mirrors import Mirrors
 
 # In visits to a row: some tens of milliseconds, and the fewest for which a tick can count as dense.
 _MOST_WORK, _LEAST_DENSE_WORK = 4_000_000, 100_000
@@ -33,6 +37,7 @@ def _filled(dtype: np.dtype, rows: list[dict[str, int]]) -> Array:
 
 
 @functools.cache
+@using_numba()
 def _load_engine() -> None:
     """Numba would wait for the first tick, and so hold it up. These calls have nothing to do."""
     rows = [np.zeros(0, dtype) for dtype in (tables.STEP, tables.OUTPUT, tables.EDGE, tables.RECORD)]

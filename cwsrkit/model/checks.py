@@ -161,7 +161,12 @@ def _check_evolution(reader: Reader, evolution: EvolveDeclaration) -> None:
 def check(reader: Reader, declaration: Declaration) -> Rule | Constraint | None:
     """Read all of a declaration. A reading that is worth keeping is returned."""
     with located(declaration.title):
-        reading = _read(reader, declaration)
+        try:
+            reading = _read(reader, declaration)
+        except RecursionError:
+            raise ModelError(
+                "it is nested too deeply to be read. Give some of its parts names, with scale.derived(...)."
+            ) from None
     check_units(reader.catalogue, declaration)
     return reading
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,7 +29,7 @@ from cwsrkit.model.declarations import (
     located,
 )
 from cwsrkit.model.deviations import USUAL_DECAY
-from cwsrkit.model.expression import Handle, as_expr, scale_name
+from cwsrkit.model.expression import Expr, Handle, as_expr, scale_name, subexpressions
 from cwsrkit.model.handles import Track, Watch
 from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.limits import admitted, as_range, parameter_values
@@ -42,6 +43,10 @@ from cwsrkit.procedures import translation
 DEFAULT_THRESHOLD = 0.6
 # Writing to one of these changes how scales are laid out.
 _STRUCTURE = (".parent", ".source", ".target")
+
+
+def _draws_of(declaration: Declaration) -> set[Expr]:
+    return {expr for expr in subexpressions(declaration.expressions()) if expr.op == "draw"}
 
 
 class Model(Shown):
@@ -108,8 +113,26 @@ class Model(Shown):
             ):
                 store_parents(self._catalogue)
                 self._reader = Reader(self._catalogue)
+            self._recall_draws(new)
             check(self._reader, new)
         self._snapshot = None
+
+    @functools.cached_property
+    def _draw_users(self) -> dict[Expr, list[str]]:
+        """By name. Some may since have been replaced, deleted or refused."""
+        return {}
+
+    def _recall_draws(self, new: Declaration) -> None:
+        """A reader that was started afresh has forgotten at which scale an earlier declaration drew."""
+        declarations = self._catalogue.declarations
+        for draw in _draws_of(new):
+            users = self._draw_users.setdefault(draw, [])
+            others = (declarations[name] for name in users if name != new.name and name in declarations)
+            if earlier := next((other for other in others if draw in _draws_of(other)), None):
+                # What has since gone wrong with it is not this declaration's fault.
+                with contextlib.suppress(ModelError):
+                    check(self._reader, earlier)
+            users.append(new.name)
 
     def _scale(self, level: str, name: str, size: Any, within: Any, label: Any, columns: Any) -> Scale:
         scale, fields = Scale(self, name), dict[str, Any]()

@@ -8,11 +8,13 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import llvmlite.binding as llvm
-
 from cwsrkit.native_kernels.driver import driver_text
 from cwsrkit.native_kernels.emission import function_text
 from cwsrkit.native_kernels.pieces import Shape
+from cwsrkit.process import using_llvm
+
+with using_llvm():
+    import llvmlite.binding as llvm
 
 _SHAPES_KEPT = 20_000
 
@@ -48,6 +50,7 @@ class _Host:
             driver[1].address
         )
 
+    @using_llvm()
     def link(self, text: str, names: list[str]) -> list[Compiled]:
         # The IR is already as it should run. Optimising it would only cost time.
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -60,7 +63,14 @@ class _Host:
         return [Compiled(library[name], library) for name in names]
 
 
-host = functools.cache(_Host)
+_only_host = functools.cache(_Host)
+
+
+@functools.cache
+def host() -> _Host:
+    """A cache alone lets two threads each make one, and the code of the one that it drops is unloaded."""
+    with using_llvm():
+        return _only_host()
 
 
 def compiled(shapes: Iterable[Shape]) -> dict[Shape, Compiled]:

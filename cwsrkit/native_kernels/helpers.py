@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import queue
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from cwsrkit.expr.subnormals import FlushToZero
+from cwsrkit.process import in_each_process
 
 
 class _Helpers:
-    def __init__(self) -> None:
-        self.forget()
-
     def forget(self) -> None:
         self._calls: queue.SimpleQueue[tuple[Callable[..., None], Any, int]] = queue.SimpleQueue()
         self._started = 0
@@ -26,14 +24,16 @@ class _Helpers:
                 help_with(control, worker)
 
     def invite(self, help_with: Callable[..., None], control: Any, workers: int) -> None:
-        """Worker 0 is the caller."""
-        while self._started < workers - 1:
-            self._started += 1
-            threading.Thread(target=self._serve, name="cwsrkit worker", daemon=True).start()
-        for worker in range(1, workers):
+        """Worker 0 is the caller, which takes the share of any helper that does not come."""
+        # Under a limit on memory or on threads, the system may refuse another.
+        with contextlib.suppress(RuntimeError):
+            while self._started < workers - 1:
+                threading.Thread(target=self._serve, name="cwsrkit worker", daemon=True).start()
+                self._started += 1
+        for worker in range(1, min(workers, self._started + 1)):
             self._calls.put((help_with, control, worker))
 
 
 HELPERS = _Helpers()
 # A forked child has none of its parent's threads.
-os.register_at_fork(after_in_child=HELPERS.forget)
+in_each_process(HELPERS, _Helpers.forget)

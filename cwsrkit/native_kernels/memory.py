@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
+from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -66,19 +68,26 @@ def aligned(size: int) -> Array:
     return memory[start : start + size]
 
 
+class _Loan(weakref.ref["Slab"]):
+    __slots__ = ("block",)
+    block: tuple[Array, int]
+
+
 class Slab:
     """Arrays made from it keep it alive. Once nothing does, its memory goes back to the pool."""
 
-    __slots__ = ("_block", "_spare", "address")
+    __slots__ = ("__weakref__", "_block", "_loan", "address")
 
-    def __init__(self, size: int, spare: list[tuple[Array, int]]) -> None:
-        self._spare = spare
+    def __init__(self, size: int, spare: deque[_Loan]) -> None:
         try:
-            self._block = spare.pop()
-        except IndexError:
+            self._block = spare.pop().block
+        except (IndexError, AttributeError):  # An interrupt can leave a loan without its block.
             memory = aligned(size)
             self._block = memory, memory.ctypes.data
         self.address = self._block[1]
+        # Python drops a Ctrl-C that comes during a `__del__`. This way back to the pool runs no Python.
+        self._loan = _Loan(self, spare.append)
+        self._loan.block = self._block
 
     @property
     def memory(self) -> Array:
@@ -88,10 +97,6 @@ class Slab:
     @property
     def __array_interface__(self) -> dict[str, Any]:
         return self.memory.__array_interface__
-
-    def __del__(self) -> None:
-        if len(self._spare) < _SPARE_SLABS and hasattr(self, "_block"):
-            self._spare.append(self._block)
 
 
 class StateLayout:
@@ -105,8 +110,8 @@ class StateLayout:
                 self.rings.place(name, node.dtype, node.domain, node.attr.slots)
             else:
                 self.columns.place(name, node.dtype, node.domain)
-        self._spare: list[tuple[Array, int]] = []
-        self._spare_rings: list[tuple[Array, int]] = []
+        self._spare = deque[_Loan](maxlen=_SPARE_SLABS)
+        self._spare_rings = deque[_Loan](maxlen=_SPARE_SLABS)
 
     def slab(self) -> Slab:
         return Slab(self.columns.size, self._spare)

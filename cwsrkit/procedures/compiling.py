@@ -5,19 +5,17 @@ from __future__ import annotations
 import functools
 import hashlib
 import inspect
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numba
-from numba import types
 from numba.extending import register_jitable
 
 from cwsrkit import expr
 from cwsrkit.cache import cache_folder, write_atomically
+from cwsrkit.host_kernels.compiling import c_function
 from cwsrkit.procedures import stage, support
 from cwsrkit.procedures.support import intrinsics
 
@@ -44,7 +42,7 @@ def _cached_file(name: str, text: str) -> Path | None:
             write_atomically(file, text)
     except (OSError, RuntimeError):
         return None
-    return file if os.access(file.parent, os.W_OK) else None
+    return file
 
 
 @functools.cache
@@ -57,5 +55,4 @@ def compiled(text: str, formula_names: Sequence[str]) -> Any:
     module = sys.modules[name] = ModuleType(name)
     vars(module).update(stage.namespace(formula_names))
     exec(compile(text, str(file or name), "exec"), vars(module))
-    signature = types.void(types.CPointer(types.int64))
-    return numba.cfunc(signature, cache=file is not None, **_OPTIONS)(vars(module)[stage.ENTRY])
+    return c_function(vars(module)[stage.ENTRY], _OPTIONS)

@@ -43,6 +43,16 @@ class Compiled(Generated):
     def address(self) -> int:
         return int(self._function.address)
 
+    @functools.cached_property
+    def _in_python(self) -> Callable[[Any], None]:
+        names = namespace(self.formula_names)
+        exec(self.text, names)
+        return names[ENTRY]
+
+    def __call__(self, arrays: Any) -> None:
+        """For a machine on which it cannot be compiled."""
+        self._in_python(arrays)
+
 
 # Equal source is one stage, which worlds and JAX's cache of compilations then share.
 compiled_stage = functools.lru_cache(_STAGES_KEPT)(Compiled)

@@ -29,8 +29,8 @@ from cwsrkit.model.sources import clamped
 from cwsrkit.numpy_kernels.evaluation import evaluate
 from cwsrkit.program.failures import unusable
 from cwsrkit.program.lowering import Lowered, kept_with_lowering, lower
-from cwsrkit.program.program import State
-from cwsrkit.route.memory import free_memory
+from cwsrkit.program.program import State, nbytes
+from cwsrkit.route.memory import free_memory, size_text
 from cwsrkit.runtime.culprits import culprit
 from cwsrkit.runtime.repeated import Repeated
 
@@ -39,6 +39,7 @@ ARMED = memory_name("evolution", "armed")
 
 # What a row costs while a tick runs: copies of its columns, and the values worked out beside them.
 _COPIES, _WORKING_BYTES, _SMALL_ROWS = 8, 96, 1 << 16
+_FIRST_WORKING_BYTES = 32
 
 
 class Moment(NamedTuple):
@@ -175,10 +176,24 @@ def _blank(lowered: Lowered) -> tuple[dict[str, Array], list[FieldDeclaration]]:
     return columns, [item for item in ordered if isinstance(item, FieldDeclaration)]
 
 
+def _refuse_without_room(lowered: Lowered, fields: Sequence[FieldDeclaration]) -> None:
+    """Otherwise the system would kill the process as it filled them in."""
+    columns = [_first_nodes(lowered, field)[0] for field in fields if isinstance(field.first, Expr)]
+    sizes = [node.domain.size for node in columns]
+    needed = sum(map(nbytes, columns)) + max(sizes, default=0) * _FIRST_WORKING_BYTES
+    if sum(sizes) > _SMALL_ROWS and needed > (free := free_memory()):
+        largest = max(columns, key=nbytes).domain
+        raise ModelError(
+            f"the first values of its fields need {size_text(needed)}, and {size_text(free)} is free. Make "
+            f"{largest.name} smaller than {largest.size:,}, declare fewer fields, or free some memory."
+        )
+
+
 def completed(lowered: Lowered, known: Mapping[str, Array], tick: int = 0) -> Moment:
     """A state in which whatever is not `known` has its first value. The seed must be known."""
     blank, fields = _blank(lowered)
     columns, fresh = {**blank, **known}, [field for field in fields if field.name not in known]
+    _refuse_without_room(lowered, fresh)
     for field in fresh:
         columns[field.name] = _first_column(lowered, field, State(tick, {}, columns))
     moment = Moment(

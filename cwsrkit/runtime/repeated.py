@@ -36,7 +36,12 @@ class Repeated:
         try:
             kernel = self._idle.pop()
         except IndexError:
-            kernel = native_backends(1)[0].prepare(self._program)
+            try:
+                kernel = native_backends(1)[0].prepare(self._program)
+            except Exception:
+                # That LLVM loads does not show that it can compile.
+                self._is_worth_keeping = False
+                return self._evaluation(state)
         arrays = [np.empty((1, *node.domain.shape), node.dtype) for node in self._nodes]
         kernel.run(State(state.tick, {}, dict(state.fixed)), 1, Records(arrays))
         self._idle.append(kernel)

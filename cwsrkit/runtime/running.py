@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+import numpy as np
 import xarray as xr
 
 from cwsrkit.errors import ModelError, TickError
@@ -16,8 +17,9 @@ from cwsrkit.model.declarations import located
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.values import Value, truth
 from cwsrkit.numpy_kernels.evaluation import evaluate
+from cwsrkit.process import uninterrupted
 from cwsrkit.program.backend import Refused
-from cwsrkit.program.lowering import Lowered
+from cwsrkit.program.lowering import Lowered, kept_with_lowering
 from cwsrkit.runtime import results
 from cwsrkit.runtime.culprits import culprit
 from cwsrkit.runtime.diagnosis import failure
@@ -26,6 +28,7 @@ from cwsrkit.runtime.timeline import Timeline
 
 _PATIENCE_S = 2.0
 MOST_TICKS = 2**53
+_DAY_US = 86_400_000_000
 
 
 class Stream(Protocol):
@@ -55,7 +58,8 @@ class _Progress:
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
         elif time.monotonic() >= self._due:
-            from tqdm.auto import tqdm
+            with uninterrupted():
+                from tqdm.auto import tqdm
 
             self._bar = tqdm(total=self._ticks, initial=done, unit="tick")
 
@@ -65,7 +69,22 @@ class _Progress:
             self._bar.close()
 
 
+@kept_with_lowering
+def _last_tick(lowered: Lowered) -> int:
+    """A date is a count of microseconds since 1970, in 64 bits."""
+    start, length = lowered.clock.start, lowered.clock.length
+    if start is None or length is None:
+        return MOST_TICKS
+    first, each = int(np.datetime64(start, "us").astype(int)), int(np.timedelta64(length, "us").astype(int))
+    return min(MOST_TICKS, (2**63 - 1 - max(first, 0) - _DAY_US) // max(each, 1))
+
+
 def refuse_past_inputs(lowered: Lowered, tick: int, ticks: int) -> None:
+    """Nor past the last tick that there can be."""
+    last = MOST_TICKS if lowered.clock.start is None else _last_tick(lowered)
+    if tick + ticks > last:
+        most = "2**53 ticks" if last == MOST_TICKS else f"{last:,} ticks before its calendar ends"
+        raise ModelError(f"a world can run for at most {most}, and this would take it to {tick + ticks:,}.")
     shortest = lowered.shortest_input
     if shortest is not None and tick + ticks > len(shortest.rows):
         left = len(shortest.rows) - tick
@@ -124,7 +143,7 @@ class _Until:
 def take_batch(timeline: Timeline, most: int) -> int:
     """Run one batch of at most `most` ticks, and none past the end of the inputs. Gives how many it ran."""
     start, shortest = timeline.state.tick, timeline.lowered.shortest_input
-    end = start + most if shortest is None else min(start + most, len(shortest.rows))
+    end = min(start + most, _last_tick(timeline.lowered) if shortest is None else len(shortest.rows))
     if not timeline.advance(end, between=lambda: timeline.state.tick > start):
         raise halt_error(timeline)
     return timeline.state.tick - start
@@ -150,8 +169,6 @@ def run(
     if ticks is None and lowered.shortest_input is not None:
         ticks = len(lowered.shortest_input.rows) - start
     ticks = lowered.clock.ticks(ticks, "the length of a run")
-    if start + ticks > MOST_TICKS:
-        raise ModelError(f"a world can run for at most 2**53 ticks, and {ticks:,} were asked for.")
     refuse_past_inputs(lowered, start, ticks)
     span = range(start, start + ticks + 1, min(lowered.clock.ticks(every, "every=", 1), MOST_TICKS))
     probes = results.chosen_fields(lowered, record, span, open_stream is not None)
@@ -180,15 +197,19 @@ def run(
     def result() -> xr.DataTree:
         return stream.finish() if stream else labelled(recorder.finish(timeline.now))
 
+    records = None
     try:
         stop = condition.stop if condition else None
         end, options = start + ticks, (stop, 1 if callback else None, between)
         finished = stream.advance(end, *options) if stream else timeline.advance(end, recorder, *options)
         if not finished and not (condition and condition.holds(timeline)):
             raise halt_error(timeline)
+        # The ticks have been taken, so an interrupt must not lose their records.
+        with uninterrupted():
+            records = result()
+        return records
     except (TickError, KeyboardInterrupt) as error:
-        error.partial = result()  # type: ignore[union-attr]
+        error.partial = result() if records is None else records  # type: ignore[union-attr]
         raise
     finally:
         bar.close()
-    return result()

@@ -13,6 +13,7 @@ from cwsrkit.expr.graph import FALSE, Node
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.types import Array
 from cwsrkit.model.declarations import ParamDeclaration
+from cwsrkit.process import in_each_process
 from cwsrkit.program.backend import Replica
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.program import Records, State
@@ -65,11 +66,14 @@ class Timeline:
         self.now = self._with_changes(checkpoints.moments[-1])
         # What questions have already worked out about ticks that can no longer change.
         self.answers: dict[str, Any] = {}
+        in_each_process(self, Timeline._make_locks)
+        self._idle_routers: list[Router] = []
+        self._last_visit: Moment | None = None
+
+    def _make_locks(self) -> None:
         # A batch holds `_batch`. An outside change waits for it while holding `_door`, which the run must
         # pass before its next batch: Python's locks are not fair, and one lock would starve the change.
         self._door, self._batch = threading.Lock(), threading.Lock()
-        self._idle_routers: list[Router] = []
-        self._last_visit: Moment | None = None
 
     @property
     def state(self) -> State:

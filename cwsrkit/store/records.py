@@ -10,6 +10,7 @@ import xarray as xr
 
 from cwsrkit.errors import StoreError
 from cwsrkit.fields.labelled import ScaleTree
+from cwsrkit.process import uninterrupted
 from cwsrkit.store.manifest import RECORDS, damaged, existing, store_path, unreadable, verify
 from cwsrkit.store.names import TRUE_NAME
 from cwsrkit.store.tree_writer import COMPRESSOR, CONSOLIDATED, ZARR_FORMAT
@@ -17,7 +18,8 @@ from cwsrkit.store.tree_writer import COMPRESSOR, CONSOLIDATED, ZARR_FORMAT
 
 def lazy_tree(path: Path) -> xr.DataTree:
     """With the names that the model gave."""
-    from zarr.storage import LocalStore
+    with uninterrupted():
+        from zarr.storage import LocalStore
 
     store: Any = LocalStore(path, read_only=True)
     # A unit such as "days" must not turn a field into times. Dates are stored as such.

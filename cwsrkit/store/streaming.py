@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import xarray as xr
 
 from cwsrkit.errors import StoreError
+from cwsrkit.process import uninterrupted
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment
 from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.store import disk
@@ -32,23 +31,6 @@ from cwsrkit.store.tree_writer import TreeWriter
 PIECE_BYTES = 32_000_000
 # A piece is copied as it is labelled, joined and compressed.
 _COPIES = 8
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the end of the block. Only the main thread ever receives it."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    received: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if received:
-        handler(*received[0])
 
 
 class RecordStream:
@@ -83,7 +65,7 @@ class RecordStream:
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            with _uninterrupted():
+            with uninterrupted():
                 yield
         except OSError as error:
             raise StoreError(

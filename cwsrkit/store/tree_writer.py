@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cwsrkit.process import uninterrupted
 from cwsrkit.runtime.results import joined
 from cwsrkit.store.cells import Cell, cell_for
 from cwsrkit.store.disk import write_whole
@@ -25,7 +26,9 @@ _CHUNK_BYTES, _CHUNK_TICKS, _WIDE_CHUNK = 1_000_000, 16_384, 4096
 
 
 def _group(folder: Path, attrs: dict[str, Any]) -> None:
-    import zarr
+    # Every store starts with a group, and an import that is cut off cannot be taken up again.
+    with uninterrupted():
+        import zarr
 
     zarr.create_group(folder, zarr_format=ZARR_FORMAT, attributes=attrs)
 
