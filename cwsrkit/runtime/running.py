@@ -207,9 +207,9 @@ def run(
         # The ticks have been taken, so an interrupt must not lose their records.
         with uninterrupted():
             records = result()
-        return records
     except (TickError, KeyboardInterrupt) as error:
         error.partial = result() if records is None else records  # type: ignore[union-attr]
         raise
     finally:
         bar.close()
+    return records
