@@ -21,7 +21,7 @@ MOST_IN_A_BLOCK = 4096
 _BATCH_S, _TRIAL_S = 0.1, 0.004
 # A prediction may be this many times too high, and trying it out may cost this share of the work ahead.
 _DOUBT, _TRIAL_SHARE = 2.5, 0.1
-_MARGIN = 0.05
+_MARGIN, _FAR_MORE = 0.05, 4
 
 
 @dataclass
@@ -29,10 +29,16 @@ class _Samples:
     """Seconds for each run. The first batch pays for compiling, so it takes two to make a measurement."""
 
     seen: deque[float] = field(default_factory=lambda: deque(maxlen=5))
+    most_runs: int = 0
 
     @property
     def run_s(self) -> float | None:
         return min(self.seen) if len(self.seen) > 1 else None
+
+    def run_s_among(self, waiting: int) -> float | None:
+        """A few quick runs measure mostly the cost of starting a batch, and say little of many more."""
+        is_slight = self.most_runs * (self.run_s or 0) < _TRIAL_S and _FAR_MORE * self.most_runs <= waiting
+        return None if is_slight else self.run_s
 
 
 @kept_with_lowering
@@ -64,9 +70,13 @@ class Runner:
         conditions = router.clock, router.devices, router.route, setup.program, self.task.span
         return _samples(setup.lowered, way.name, way.width, *conditions)
 
+    def _measured(self, way: Way, waiting: int) -> float | None:
+        """A cluster's first tasks are small, so what counts is how many runs will soon come at once."""
+        return self._history(way).run_s_among(max(waiting, min(self._at_once, self._runs - self._made)))
+
     def _cost(self, way: Way, runs: int, waiting: int) -> Cost:
         """Fewer runs than a way's width take as long as that many."""
-        measured = self._history(way).run_s
+        measured = self._measured(way, waiting)
         prepare_s, run_s = way.predicted(runs) if measured is None else (0.0, measured)
         return Cost(prepare_s * (way.name not in self._ready), run_s * max(1, way.width / waiting))
 
@@ -80,11 +90,12 @@ class Runner:
         costs = {way.name: self._cost(way, ahead, waiting) for way in self._ways}
         totals = {name: cost.prepare_s + ahead * cost.run_s for name, cost in costs.items()}
         best = min(self._ways, key=lambda way: totals[way.name] * (1 - _MARGIN * (way is self._way)))
-        if self._history(best).run_s is None:
+        if self._measured(best, waiting) is None:
             return best
         for way in self._ways:
             cost = costs[way.name]
-            is_promising = self._history(way).run_s is None and cost.run_s < _DOUBT * costs[best.name].run_s
+            is_unknown = self._measured(way, waiting) is None
+            is_promising = is_unknown and cost.run_s < _DOUBT * costs[best.name].run_s
             trial_s = cost.prepare_s + 2 * max(_TRIAL_S, way.width * cost.run_s)
             if is_promising and trial_s < _TRIAL_SHARE * totals[best.name]:
                 return way
@@ -103,6 +114,7 @@ class Runner:
         left = way.run(block, columns, runs)
         self._careful.run(block, columns, left)
         history.seen.append((clock() - began) / max(len(runs), way.width))
+        history.most_runs = max(history.most_runs, len(runs))
         self.counts += Counter({way.name: len(runs) - len(left)}) + Counter({self._careful.name: len(left)})
         block.done, self._made = runs.stop, self._made + len(runs)
 

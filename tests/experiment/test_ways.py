@@ -126,6 +126,28 @@ def test_random_models_give_the_records_and_failures_of_single_runs(family, seed
             assert_holds(out.sel(seed=own), single)
 
 
+def test_a_way_that_was_timed_on_a_few_runs_is_tried_again_on_many(monkeypatch):
+    now = [0.0]
+
+    def charge(way, batch_s, run_s):
+        def timed(self, block, columns, runs):
+            now[0] += bool(runs) * batch_s + len(runs) * run_s
+            block.finish(list(runs), 3)
+            return []
+
+        monkeypatch.setattr(way, "run", timed)
+        monkeypatch.setattr(way, "prepare", lambda self: None)
+        monkeypatch.setattr(way, "predicted", lambda self, runs: ways.Cost(0, run_s))
+
+    charge(ways.Native, 1e-3, 1e-6)
+    charge(ways.OneAtATime, 0, 1e-4)
+    charge(ways.Mapped, 0, 1)
+    m, router = decay(), ck.Router(workers=1, clock=lambda: now[0])
+    few = [ck.sweep(m, 3, seeds=2, route=router).attrs["batching"] for _ in range(3)]
+    assert few == ["simd: 2", "simd: 2", "one at a time: 2"]
+    assert ck.sweep(m, 3, seeds=2000, route=router).attrs["batching"] == "simd: 2,000"
+
+
 def test_an_interrupt_stops_runs_that_would_take_days():
     def interrupted(*arguments):
         threading.Timer(0.05, _thread.interrupt_main).start()
