@@ -21,7 +21,7 @@ MOST_IN_A_BLOCK = 4096
 _BATCH_S, _TRIAL_S = 0.1, 0.004
 # A prediction may be this many times too high, and trying it out may cost this share of the work ahead.
 _DOUBT, _TRIAL_SHARE = 2.5, 0.1
-_MARGIN, _FAR_MORE = 0.05, 4
+_MARGIN, _FAR_MORE, _BUSY = 0.05, 4, 16
 
 
 @dataclass
@@ -35,10 +35,12 @@ class _Samples:
     def run_s(self) -> float | None:
         return min(self.seen) if len(self.seen) > 1 else None
 
-    def run_s_among(self, waiting: int) -> float | None:
+    def run_s_among(self, waiting: int, predicted_s: float) -> float | None:
         """A few quick runs measure mostly the cost of starting a batch, and say little of many more."""
-        is_slight = self.most_runs * (self.run_s or 0) < _TRIAL_S and _FAR_MORE * self.most_runs <= waiting
-        return None if is_slight else self.run_s
+        run_s = self.run_s or 0
+        # On a busy machine, starting a batch can take longer than a trial should.
+        is_slight = self.most_runs * min(run_s, max(predicted_s, run_s / _BUSY)) < _TRIAL_S
+        return None if is_slight and _FAR_MORE * self.most_runs <= waiting else self.run_s
 
 
 @kept_with_lowering
@@ -72,7 +74,8 @@ class Runner:
 
     def _measured(self, way: Way, waiting: int) -> float | None:
         """A cluster's first tasks are small, so what counts is how many runs will soon come at once."""
-        return self._history(way).run_s_among(max(waiting, min(self._at_once, self._runs - self._made)))
+        coming = max(waiting, min(self._at_once, self._runs - self._made))
+        return self._history(way).run_s_among(coming, way.predicted(coming).run_s)
 
     def _cost(self, way: Way, runs: int, waiting: int) -> Cost:
         """Fewer runs than a way's width take as long as that many."""
