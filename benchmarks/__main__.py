@@ -4,7 +4,19 @@ import argparse
 
 import jax
 
-from benchmarks import agents, commands, engines, everyday, gpu, routing, rules, scales, script, spaces
+from benchmarks import (
+    agents,
+    commands,
+    engines,
+    everyday,
+    gpu,
+    routing,
+    rules,
+    scales,
+    script,
+    spaces,
+    sweeps,
+)
 from benchmarks.harness import Row, hardware
 from cwsrkit.jax_kernels.devices import first_device
 
@@ -18,6 +30,7 @@ GROUPS = {
         *(routing.sparse, routing.phases, routing.auto, routing.planning, gpu.gpu),
         *(everyday.cold, everyday.steps, everyday.drought, everyday.questions),
         *(script.text, script.refusals, script.round_trip, commands.commands, commands.tables),
+        *(sweeps.sweeps, sweeps.schelling_sweeps, sweeps.sweep_memory, sweeps.intervals),
     )
 }
 

@@ -13,8 +13,8 @@ import xarray as xr
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.experiment.measures import measure, title_of
 from cwsrkit.expr.types import Array
-from cwsrkit.fields.alignment import _by_date, _refuse_duplicates
-from cwsrkit.fields.clock import Clock, as_date
+from cwsrkit.fields.alignment import _by_date, _refuse_duplicates, with_dates
+from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.kinds import as_array
 from cwsrkit.fields.layout import Layout
 from cwsrkit.model.declarations import located
@@ -59,10 +59,7 @@ def _counted(index: pd.Index, clock: Clock) -> Array:
 
 
 def _ticks(index: pd.Index, clock: Clock) -> Array:
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    elif index.inferred_type in ("string", "date", "datetime"):
-        index = pd.DatetimeIndex([as_date(moment) for moment in index])
+    index = with_dates(index)
     if isinstance(index, pd.DatetimeIndex):
         counts = _by_date(index, clock)
     elif isinstance(index, pd.TimedeltaIndex) and clock.length is not None:

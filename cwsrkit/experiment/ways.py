@@ -31,7 +31,7 @@ from cwsrkit.runtime.results import memory_refusal
 from cwsrkit.runtime.timeline import Timeline
 
 if TYPE_CHECKING:
-    from cwsrkit.experiment.native_batch import NativeBatch
+    from cwsrkit.native_kernels.batch import NativeBatch
 
 ONE_AT_A_TIME = "one at a time"
 # How long a kernel may keep an interrupt waiting, in seconds and in ticks.
@@ -158,7 +158,7 @@ class Native:
         return Cost(estimate.prepare_s, kernel_s + _FIRST_VALUES_S * bool(self._setup.lowered.read_at_first))
 
     def prepare(self) -> None:
-        from cwsrkit.experiment.native_batch import NativeBatch
+        from cwsrkit.native_kernels.batch import NativeBatch
 
         setup, has_stopped = self._setup, FALSE
         if setup.task.until:

@@ -92,12 +92,18 @@ def _by_date(dates: pd.DatetimeIndex, clock: Clock) -> Array:
     return np.asarray((dates - clock.start) // clock.length)
 
 
+def with_dates(index: pd.Index) -> pd.Index:
+    """Periods and the text of dates become dates, and numbers stay."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    if index.inferred_type in ("string", "date", "datetime"):
+        return pd.DatetimeIndex([as_date(moment) for moment in index])
+    return index
+
+
 def _time_positions(index: pd.Index, clock: Clock) -> Array:
     """Where the row of each tick, from 0 on, stands in the data."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    elif index.inferred_type in ("string", "date", "datetime"):
-        index = pd.DatetimeIndex([as_date(moment) for moment in index])
+    index = with_dates(index)
     if isinstance(index, pd.DatetimeIndex):
         ticks = _by_date(index, clock)
     elif index.inferred_type == "integer":

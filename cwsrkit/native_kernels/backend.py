@@ -22,7 +22,7 @@ _SHARING_S = 3e-6
 
 
 @kept_with_program
-def _linked(program: Program) -> Linked:
+def linked_for(program: Program) -> Linked:
     from cwsrkit.native_kernels.kernel import Linked
 
     return Linked(program)
@@ -78,7 +78,7 @@ class NativeBackend:
         if program in self._memory.workspaces:
             return Estimate(0.0, tick_s, memory, held=memory)
         prepare_s = 1e-4 + 3e-10 * (size.written_bytes + size.other_bytes)
-        if _linked not in program.kept:
+        if linked_for not in program.kept:
             prepare_s += compiling_s(program) + loading_s() * bool(size.stage_rows)
         return Estimate(prepare_s, tick_s, memory, spared=size.written_bytes)
 
@@ -91,7 +91,7 @@ class NativeBackend:
             if memory.layout is None or memory.layout.updates is not program.updates:
                 memory.layout = StateLayout(program.updates)
             workspace = memory.workspaces[program] = Workspace(
-                _linked(program), memory.layout, memory.workers
+                linked_for(program), memory.layout, memory.workers
             )
         return NativeKernel(workspace, self._workers)
 

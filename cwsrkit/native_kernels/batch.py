@@ -17,7 +17,7 @@ from cwsrkit.expr.graph import Node, literal, spread
 from cwsrkit.expr.rings import pushed
 from cwsrkit.expr.subnormals import FlushToZero
 from cwsrkit.expr.types import INT, Array
-from cwsrkit.native_kernels.backend import _linked
+from cwsrkit.native_kernels.backend import linked_for
 from cwsrkit.native_kernels.compiler import host
 from cwsrkit.native_kernels.driver import WORDS
 from cwsrkit.native_kernels.memory import Arrangement, StateLayout, aligned
@@ -132,7 +132,7 @@ class _Seat:
     """A program's own memory, and the control block with which each run starts it."""
 
     def __init__(self, program: Program, every: int, slabs: Mapping[str, Array]) -> None:
-        linked = self._linked = _linked(program)
+        linked = self._linked = linked_for(program)
         self._local, self._records = linked.local_block(), linked.records.copy()
         self._memory = {**slabs, "LOCAL": self._local, "RECORDS": self._records}
         self._memory["SCRATCH"] = aligned(linked.scratch_bytes)
