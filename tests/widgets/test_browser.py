@@ -40,7 +40,8 @@ def chromium():
 def page(chromium):
     page, errors = browser.new_page(chromium, height=1600)
     yield page
-    seen = list(errors)
+    # Panel 1.9, the latest for Python 3.11, asks the internet for a few styles and does without them.
+    seen = [error for error in errors if not re.search(r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css", error)]
     page.close()
     assert not seen, "\n".join(seen)
 
