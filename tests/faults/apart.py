@@ -42,4 +42,4 @@ def forked(function, *args):
     import multiprocessing
 
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply_async(function, args).get(timeout=100)
+        return pool.apply_async(function, args).get(timeout=60)

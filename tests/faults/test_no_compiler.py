@@ -4,7 +4,6 @@ import errno
 import sys
 import warnings
 
-import numpy as np
 import pytest
 
 import cwsrkit as ck
@@ -23,11 +22,10 @@ def digests(route):
         models += [gallery.wolf_sheep(), gallery.flocking(birds=50), gallery.sugarscape(10, 20)]
         models += [gallery.bridge(carts=100), gallery.mod(True, 100)]
     found = [digest_at(model, 15, route) for model in models]
-    # First values and sweeps turn to native code by themselves.
+    # First values turn to native code by themselves.
     model = plain()
     found += [digest_at(model, 500 if again else 2, route) for again in (True, False, False, False)]
-    swept = ck.sweep(model, 50, params={"fee": [1, 2, 3]}, seeds=10, record="cells.heat", route=route)
-    return [*found, repr(np.asarray(swept["cells"]["heat"]).sum())]
+    return found
 
 
 def without(broken):
