@@ -12,7 +12,7 @@ import xarray as xr
 
 import cwsrkit as ck
 from tests.faults.apart import apart, in_long_campaigns, linux_only, started
-from tests.faults.subjects import SCALE, bank, digest_at, plain
+from tests.faults.subjects import SCALE, bank, digest_at
 
 pytestmark = linux_only
 
@@ -31,7 +31,9 @@ def capped(name, most):
 
 
 def run_short_of_memory(route, size, spares_mb):
-    model = plain(size)
+    model = ck.Model()
+    heat = model.micro("cells", size).field("heat", 1.0)
+    model.always("warm", heat.add(ck.mean(heat)))
     expected = digest_at(model, 3, route)
     for spare_mb in spares_mb:
         world = ck.World(model, 1, route=route)
