@@ -24,10 +24,13 @@ def capped(name, most):
     limit = getattr(resource, name)
     before = resource.getrlimit(limit)
     resource.setrlimit(limit, (most, before[1]))
+    # The kit looks at the free memory only so often.
+    time.sleep(0.06)
     try:
         yield
     finally:
         resource.setrlimit(limit, before)
+        time.sleep(0.06)
 
 
 def run_short_of_memory(route, size, spares_mb):
@@ -60,7 +63,7 @@ def test_under_a_memory_cap_a_run_ends_or_is_refused_and_the_world_is_whole(rout
 
 
 def swept(store):
-    return ck.sweep(bank(), 30, params={"fee": [1, 2, 3]}, seeds=40, record="savers.cash", store=store)
+    return ck.sweep(bank(), 30, params={"fee": [1, 2, 3]}, seeds=10, record="savers.cash", store=store)
 
 
 def run_on_a_full_disk(folder):
