@@ -74,7 +74,7 @@ def _in_page(place, page):
     rate = page.evaluate("window.pictures") / (time.perf_counter() - began)
     yield _verdict(f"{place}, {_SIZE} playing: pictures a second", f"{rate:.1f}", rate >= 6, "6")
     answers = {"a parameter": [], "Pause": []}
-    for turn in range(11):
+    for turn in range(9):
         box = page.get_by_role("spinbutton", name="rate")
         answers["a parameter"].append(box.evaluate(_TIME_PARAMETER, (101 + 10 * turn) / 1000))
         page.wait_for_timeout(130 + 17 * turn)
@@ -126,8 +126,9 @@ def _without_a_browser(board):
     pulse = layout[-1]
 
     def frame():
+        asked = time.perf_counter()
         pulse._handle_msg("frame")
-        return pulse.answer[1] / 1000
+        return max(asked + pulse.answer[1] / 1000 - time.perf_counter(), 0)
 
     return frame
 

@@ -12,13 +12,15 @@ import numpy as np
 import panel as pn
 from bokeh.document import Document
 from bokeh.document.events import ColumnDataChangedEvent, ModelChangedEvent
-from bokeh.models import CustomJS, Slider
+from bokeh.models import CustomJS
+from bokeh.models.widgets.sliders import Slider
 
 from cwsrkit.errors import ModelError
 from cwsrkit.model.declarations import ParamDeclaration
 from cwsrkit.model.wording import number_text
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.markup import WIDE
+from cwsrkit.widgets.notebooks import inline_styles
 from cwsrkit.widgets.stage import Stage
 
 _MARK = "<!-- A cwsrkit dashboard -->"
@@ -96,6 +98,7 @@ def export(
     slider.value = list(ticks).index(opening)
     slider.js_on_change("value", CustomJS(args=arguments, code=_SHOW_FRAME))
     document.remove_root(root)
+    inline_styles(root)
     page = io.StringIO()
     pn.io.save.save(
         pn.Column(pn.pane.Bokeh(root), **WIDE),
