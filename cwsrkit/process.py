@@ -42,7 +42,7 @@ def lock_that_forks_wait_for() -> threading.RLock:
     return lock
 
 
-def _turns() -> Callable[[], contextlib.AbstractContextManager[None]]:
+def _turns() -> Callable[[], contextlib._GeneratorContextManager[None]]:
     lock = lock_that_forks_wait_for()
 
     @contextlib.contextmanager
