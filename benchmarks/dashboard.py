@@ -1,4 +1,4 @@
-"""The dashboard of a large world that plays flat out. `served` and `lab` need Chromium and the `dev` extra."""
+"""The dashboard of a large world at full speed. `served` and `lab` need Chromium and the `dev` extra."""
 
 import gc
 import math
@@ -167,8 +167,8 @@ def watched():
 
 
 def frames():
-    """The world's own checkpoints are held to 1 MB, so that any growth is the dashboard's."""
-    world = ck.World(ck.models.diffusion(32, rate=0.01), seed=0, history_mb=1)
+    """The world compiles nothing and holds 1 MB of checkpoints, so that any growth is the dashboard's."""
+    world = ck.World(ck.models.diffusion(32, rate=0.01), seed=0, route="numpy", history_mb=1)
     frame, sizes = _without_a_browser(world.dashboard()), {}
     for count in range(1, 11_001):
         world.step()
