@@ -115,13 +115,15 @@ def test_a_step_runs_no_finaliser_in_which_an_interrupt_would_be_dropped(route):
     world, called = ck.World(plain(), 1, route=route), set()
     steps(world, None)
     sys.setprofile(
-        lambda frame, *_: called.add((frame.f_globals["__name__"].split(".")[0], frame.f_code.co_name))
+        lambda frame, *_: called.add(
+            (Path(ck.__file__).parent in Path(frame.f_code.co_filename).parents, frame.f_code.co_name)
+        )
     )
     try:
         steps(world, None)
     finally:
         sys.setprofile(None)
-    assert ("cwsrkit", "step") in called and ("cwsrkit", "__del__") not in called
+    assert (True, "step") in called and (True, "__del__") not in called
 
 
 class _InterruptAtImport:

@@ -57,7 +57,7 @@ def run_as(processor, routes, has_stages):
     assert "zmm" not in code and ("vpaddd\t%ymm" in code) == (processor == "haswell")
 
 
-@pytest.mark.parametrize("processor", ["x86-64", "haswell"])
+@pytest.mark.parametrize("processor", ["x86-64", pytest.param("haswell", marks=in_long_campaigns)])
 def test_native_code(processor):
     if processor == "haswell" and not _has("avx2"):
         pytest.skip("this processor cannot run it")
