@@ -86,16 +86,14 @@ class JaxBackend:
         reference = NumpyBackend().estimate(program)
         audit_s = reference.tick_s * self.traits.needs_audit
         stages_s = (_CALLBACK_S + STAGE_ROW_S * size.stage_rows) * bool(size.stage_rows)
+        if self._residence.is_on_cpu:
+            tick_s = 3e-6 + 2e-8 * size.operations + 1.2e-10 * elements
+        else:
+            touched = size.written_bytes + size.other_bytes
+            tick_s = 1.5e-5 + 2e-8 * size.operations + 3e-13 * elements + 1e-12 * touched
         if not self._off_cpu:
-            tick_s = 3e-6 + 2e-8 * size.operations + 1.2e-10 * elements + stages_s
-            return Estimate(0.15 + 1e-3 * size.operations + importing_s + audit_s, tick_s, working)
+            return Estimate(0.15 + 1e-3 * size.operations + importing_s + audit_s, tick_s + stages_s, working)
         moved = sum(_crossings(program)) + program.probe_bytes
-        tick_s = (
-            1.5e-5
-            + 2e-8 * size.operations
-            + 3e-13 * elements
-            + 1e-12 * (size.written_bytes + size.other_bytes)
-        )
         return Estimate(
             prepare_s=0.5
             + 3e-3 * size.operations

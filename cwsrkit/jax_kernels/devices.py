@@ -53,6 +53,10 @@ class Residence:
         return f"{self._given.platform}:{self._given.id}{stand_in}"
 
     @property
+    def is_on_cpu(self) -> bool:
+        return getattr(self._given, "platform", self.platform) == "cpu"
+
+    @property
     def is_open(self) -> bool:
         return self._given is not None or _tried.get(self.platform, "") is None
 

@@ -88,8 +88,17 @@ class Decision:
     bytes_moved: int = 0
 
     @property
+    def pace_s(self) -> float:
+        return self.actual_s / self.ticks if self.ticks and self.actual_s else math.nan
+
+    def pace_under(self, plan: Plan) -> float:
+        """What staying on this route would cost. A plan for a named route does not weigh the others."""
+        weighed = [item.timing.tick_s for item in plan.survey.candidates if item.route == self.choice.route]
+        return weighed[0] if weighed else self.pace_s
+
+    @property
     def break_even_tick(self) -> float:
-        saved_s = self.former_s - self.actual_s / self.ticks if self.ticks and self.actual_s else math.nan
+        saved_s = self.former_s - self.pace_s
         return self.tick + self.switch_cost_s / saved_s if saved_s > 0 else math.nan
 
     def row(self) -> tuple[object, ...]:
@@ -136,12 +145,7 @@ class Log:
         last, self._plan = decisions[-1] if decisions else None, plan
         switched = last is not None and last.choice.route != plan.choice.route
         if last is None or switched or last.policy != plan.policy:
-            former = [
-                other
-                for other in plan.survey.candidates
-                if last and switched and other.route == last.choice.route
-            ]
-            former_s = former[0].timing.tick_s if former else math.nan
+            former_s = last.pace_under(plan) if last and switched else math.nan
             last = Decision(
                 tick, switched, former_s, plan.reason, plan.policy, plan.choice, plan.survey, plan.activity
             )

@@ -123,8 +123,9 @@ def test_a_branch_shares_no_backend_with_its_world():
     assert world.branch().router.backends["simd"] is not world.router.backends["simd"]
 
 
-def test_the_break_even_tick_is_where_the_saving_has_repaid_the_switch(machine):
+@pytest.mark.parametrize("route", ["auto", "fast"])
+def test_the_break_even_tick_is_where_the_saving_has_repaid_the_switch(machine, route):
     machine.add("fast", 0.001, prepare_s=0.9)
     world = machine.world()
-    world.run(30), world.run(1000)
+    world.run(30), world.router.use(route), world.run(1000)
     assert world.router.log["break_even_tick"][1] == pytest.approx(30 + 0.9 / (0.01 - 0.001))
