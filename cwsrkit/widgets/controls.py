@@ -51,7 +51,7 @@ class Inputs(JSComponent):
 class Transport(View):
     """Play, pause, step, reset, speed, the scrubber and "branch here", with the message of a failed tick."""
 
-    gap_s = 0.0
+    is_control, gap_s = True, 0.0
 
     def build(self, lowered: Lowered) -> Sequence[Any]:
         session = self.session
@@ -138,7 +138,7 @@ def _described(key: int, item: ParamDeclaration, label: str) -> dict[str, Any]:
 class Parameters(View):
     """A slider for each parameter with two bounds, and a box for any other. They show the tick in view."""
 
-    share, gap_s = 1.0, 0.0
+    is_control, share, gap_s = True, 1.0, 0.0
 
     def build(self, lowered: Lowered) -> Sequence[Any]:
         self._entries = list(_entries(lowered))

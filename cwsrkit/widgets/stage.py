@@ -155,6 +155,8 @@ class Stage:
             with self._lock:
                 action(*arguments)
                 self.session.commands.wait(time.monotonic() + _COMMAND_S)
+                # The controls answer in a message of their own, ahead of the charts.
+                self.frame([view for view in self.views if view.is_control and view.is_shown], _GRACE_S)
                 self.wake()
 
         return act

@@ -42,6 +42,7 @@ class View(Displayed):
     while it runs flat out.
     """
 
+    is_control: ClassVar[bool] = False
     share: ClassVar[float] = 0.03
     gap_s: ClassVar[float] = 0.33
 
