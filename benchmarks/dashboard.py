@@ -61,7 +61,7 @@ def large_world():
 
 
 def _verdict(workload, ours, is_met, target, baseline="", result=""):
-    return Row(workload, ours, baseline, result, f"{target}{'' if is_met else ', MISSED'}")
+    return Row(workload, ours, baseline, result, f"{target}{'' if is_met else ', **missed**'}")
 
 
 def _in_page(place, page):

@@ -1,6 +1,7 @@
 """The `gpu` route against hand-written JAX on the same GPU, and against `threads`. It needs a GPU."""
 
 import functools
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ import numpy as np
 
 import cwsrkit as ck
 from benchmarks import rule_sets, scales, spaces
-from benchmarks.harness import Row, agree, race, speedup
+from benchmarks.harness import agree, race, speedup
 from benchmarks.routing import can_run, tick_seconds
 
 _TICKS = 1000
@@ -41,7 +42,7 @@ def _scales(people):
 
 def gpu():
     if not can_run("gpu"):
-        yield Row("On a GPU", "skipped: there is none", "", "")
+        print("The group `gpu` is skipped: there is none.", file=sys.stderr)
         return
     workloads = {
         "100,000 nodes, 100 rules": lambda: _rules(100_000, 16, 100),

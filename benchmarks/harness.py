@@ -1,5 +1,6 @@
 """Timing, agreement checks and the report's rows."""
 
+import importlib.metadata
 import os
 import platform
 import time
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 REPEATS = 5
+_PEERS = ("JAX", "NumPy", "Mesa", "Starsim")
 
 
 class Row(NamedTuple):
@@ -30,10 +32,12 @@ def hardware():
 
     first_device("cpu")
     gpus = sorted({device.device_kind for device in jax.devices() if device.platform != "cpu"})
+    installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name.lower()]}" for name in _PEERS if name.lower() in installed)
     return (
-        f"Python {platform.python_version()}, JAX {jax.__version__}, {platform.system()}, "
+        f"Python {platform.python_version()}, {versions}; {platform.system()}, "
         f"{os.cpu_count()} {llvmlite.binding.get_host_cpu_name()} cores, "
-        f"{psutil.virtual_memory().total / 1e9:.0f} GB, {', '.join(gpus) or 'no GPU'}"
+        f"{psutil.virtual_memory().total / 1e9:.0f} GB, {', '.join(gpus) or 'no GPU'}."
     )
 
 
@@ -55,13 +59,13 @@ def duration(value):
 
 def speedup(workload, ours, peer, theirs, target=None):
     ratio = theirs / ours
-    verdict = "" if target is None else f"{target:g}×{'' if ratio >= target else ', MISSED'}"
+    verdict = "" if target is None else f"{target:g}×{'' if ratio >= target else ', **missed**'}"
     return Row(workload, duration(ours), f"{peer} {duration(theirs)}", f"{ratio:.1f}×", verdict)
 
 
 def limit(workload, ours, baseline, ratio, most):
     return Row(
-        workload, ours, baseline, f"{ratio:.2f}×", f"under {most:g}×{'' if ratio < most else ', MISSED'}"
+        workload, ours, baseline, f"{ratio:.2f}×", f"under {most:g}×{'' if ratio < most else ', **missed**'}"
     )
 
 

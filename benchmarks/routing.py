@@ -92,7 +92,7 @@ def phases(nodes=1_000_000, calm=30_000, stormy=1_500):
     assert len(digests) == 1
     for title, taken in (("the first time", first), ("settled", settled)):
         share = hindsight / taken
-        verdict = f"90%{'' if share >= 0.9 else ', MISSED'}"
+        verdict = f"90%{'' if share >= 0.9 else ', **missed**'}"
         title = f"`auto` on {nodes:,} nodes that turn sparse, dense and sparse, {title}"
         yield Row(title, duration(taken), f"hindsight {duration(hindsight)}", f"{share:.0%}", verdict)
     fixed = paces.T @ [2 * calm, stormy]
@@ -156,7 +156,7 @@ def planning(calls=20_000):
     before = world.router.log["overhead_s"].sum()
     (each,) = race(lambda: [world.step() for _ in range(calls)], repeats=5) / calls
     planned = (world.router.log["overhead_s"].sum() - before) / (5 * calls)
-    verdict = f"under 5 µs{'' if planned < 5e-6 else ', MISSED'}"
+    verdict = f"under 5 µs{'' if planned < 5e-6 else ', **missed**'}"
     yield Row(
         "`step()` on 1,000 nodes, 10 rules", duration(each), "", f"{duration(planned)} planning", verdict
     )

@@ -1,7 +1,9 @@
 """Many rules on many nodes, few rules on few, and an edit."""
 
+import functools
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import jax
@@ -10,7 +12,7 @@ import psutil
 
 import cwsrkit as ck
 from benchmarks import rule_sets
-from benchmarks.harness import agree, limit, race, seconds, speedup
+from benchmarks.harness import Row, agree, duration, limit, race, seconds, speedup
 
 
 def _against_peers(title, nodes, fields, count, graded, ticks, numpy_ticks=0):
@@ -38,6 +40,44 @@ def rules():
 def large():
     for graded in (False, True):
         yield from _against_peers("1,000,000 nodes, 64 fields, 1,000 rules", 1_000_000, 64, 1000, graded, 5)
+
+
+def _with_coarser_fields(nodes, fields, count, in_all):
+    """The other fields are on 100 regions and one country, and a rule moves each of them in every tick."""
+    first, rules = rule_sets.problem(nodes, fields, count)
+    m = ck.Model("many fields")
+    country = m.macro("country")
+    regions = m.meso("regions", 100, within=country)
+    node = m.micro("nodes", nodes, within=regions)
+    handles = [node.field(f"f{place}", values, range=(0, 1)) for place, values in enumerate(first)]
+    for place, rule in enumerate(rules):
+        rule_sets.declare(m, f"r{place}", rule, handles)
+    for scale in (country, regions):
+        own = [scale.field(f"g{place}", 0.5, range=(0, 1)) for place in range((in_all - fields) // 2)]
+        above = [ck.mean(handles[0], by=scale), *own]
+        m.always(scale.name, *(x.add(0.1 * (goal - x)) for x, goal in zip(own, above, strict=False)))
+    return m
+
+
+def many_fields():
+    for nodes, fields, count, in_all, ticks, goal_s in (
+        (100_000, 16, 100, 1_000, 300, 0.005),
+        (1_000_000, 64, 1000, 10_000, 10, 0.3),
+    ):
+        m = _with_coarser_fields(nodes, fields, count, in_all)
+        began = time.perf_counter()
+        run = functools.partial(ck.World(m, seed=0).run, ticks, record=[])
+        run()
+        first_s = time.perf_counter() - began
+        race(run, repeats=3)
+        tick_s = race(run)[0] / ticks
+        yield Row(
+            f"{nodes:,} nodes, {count:,} rules, {in_all:,} fields in all, a tick",
+            duration(tick_s),
+            "",
+            f"a new World and {ticks} ticks: {duration(first_s)}",
+            f"{duration(goal_s)}{'' if tick_s < goal_s else ', **missed**'}",
+        )
 
 
 def other_sizes():
