@@ -1,4 +1,4 @@
-"""What sums, counts, means, extremes and ranks of groups mean, in primitives."""
+"""What sums, counts, means, spreads, extremes and ranks of groups mean, in primitives."""
 
 from __future__ import annotations
 
@@ -80,6 +80,20 @@ class _Groups:
         return [where & term.eq(self.reach.down(value)) for where, term in zip(among, terms, strict=True)]
 
 
+def _quantile(x: Node, included: Node, share: Node, reach: Reach) -> Node:
+    members, groups = reach.members.domain, reach.groups.domain
+    line = line_up(members, select(included, reach.rows, -1), groups.size, [x])
+    here = convert(graph.row(groups), INDEX)
+    first, end = graph.gather(line.starts, here), graph.gather(line.starts, here + 1)
+    place = share * convert(graph.at_least(end - first - 1, 0), FLOAT.dtype)
+    below = apply("floor", place)
+    part, lower = place - below, first + convert(below, INDEX)
+    low, high = (
+        graph.gather(x, graph.gather(line.order, at)) for at in (lower, lower + convert(part > 0, INDEX))
+    )
+    return select(low.eq(high), low, low + part * (high - low))
+
+
 def folded(
     expr: Expr, batches: Sequence[Members], reach: Reach, members: Layout, empty: Value | None
 ) -> Value:
@@ -98,26 +112,34 @@ def folded(
         for batch, counted, x, weight in zip(batches, included, xs, weights, strict=True)
     ]
     fault = groups.any(faults)
-    is_mean = function in ("mean", "density")
+    is_mean = function in ("mean", "density", "std")
     if not (xs[0].kind is BOOL and function in ("sum", "count", "mean", "density") and weights[0] is None):
-        xs = [numeric(expr, [x], FLOAT if is_mean else INT)[0] for x in xs]
+        xs = [numeric(expr, [x], FLOAT if is_mean or function == "quantile" else INT)[0] for x in xs]
     terms, kind = [x.node for x in xs], INT if xs[0].kind is BOOL else xs[0].kind
     if function in ("sum", "count"):
         node, overflow = groups.total(terms)
         return Value(node, kind, by, fault | overflow)
     size = convert(groups.count(included), FLOAT.dtype)
-    if weights[0] is not None:
-        shares = [numeric(expr, [weight], FLOAT)[0].node for weight in weights if weight]
-        size, terms = (
-            groups.total(shares)[0],
-            [term * share for term, share in zip(terms, shares, strict=True)],
-        )
+    shares = [numeric(expr, [weight], FLOAT)[0].node for weight in weights if weight]
+    size = groups.total(shares)[0] if shares else size
+
+    def mean(of: Sequence[Node]) -> Node:
+        weighted = [term * share for term, share in zip(of, shares, strict=True)] if shares else of
+        return convert(groups.total(weighted)[0], FLOAT.dtype) / size
+
     if is_mean:
-        node, kind = convert(groups.total(terms)[0], FLOAT.dtype) / size, FLOAT
+        node, kind = mean(terms), FLOAT
+        if function == "std":
+            # About the mean: the difference of two mean squares would lose a small spread of large values.
+            gaps = [term - reach.down(node) for term in terms]
+            node = apply("sqrt", mean([gap * gap for gap in gaps]))
     else:
         known = [counted & ~is_nan(term) for counted, term in zip(included, terms, strict=True)]
         has_nan = groups.any([counted & is_nan(term) for counted, term in zip(included, terms, strict=True)])
-        node = groups.extreme(function.removeprefix("arg"), terms, known)
+        if function == "quantile":
+            node = _quantile(terms[0], known[0], batches[0].parts["q"].to(FLOAT).node, reach)
+        else:
+            node = groups.extreme(function.removeprefix("arg"), terms, known)
         if function.startswith("arg"):
             best, lucks = groups.equal(terms, known, node), [batch.parts["luck"].node for batch in batches]
             best = groups.equal(lucks, best, groups.extreme("max", lucks, best))
@@ -158,7 +180,7 @@ def aggregate(
             f"per= to say whose it is), or declare the scale with within=."
         )
     reach = Reach(scale, groups, convert(by.at(scale).node, INDEX) if by else None)
-    parts = {role: value.at(scale) for role, value in parts.items()}
+    parts = {role: value if role == "q" else value.at(scale) for role, value in parts.items()}
     unknown = any_of(value.unknown for value in parts.values())
     present = scale.alive & ~(skipped(scale) & unknown)
     batch = Members(parts, present, lambda: graph.row(scale.domain))

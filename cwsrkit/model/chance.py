@@ -40,6 +40,11 @@ def normal(mean: Any = 0.0, sd: Any = 1.0, *, per: Any = None, name: str | None 
     return _draw("normal", mean, sd, per=per, name=name)
 
 
+def lognormal(mean: Any = 0.0, sd: Any = 1.0, *, per: Any = None, name: str | None = None) -> Expr:
+    """A float whose logarithm is normal, with this `mean` and `sd`. See `chance` for `per` and `name`."""
+    return Expr("exp", normal(mean, sd, per=per, name=name))
+
+
 def integers(low: Any, high: Any, *, per: Any = None, name: str | None = None) -> Expr:
     """An integer from `low` up to, and not including, `high`. See `chance` for `per` and `name`."""
     return _draw("integers", low, high, per=per, name=name)

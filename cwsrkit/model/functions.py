@@ -11,7 +11,7 @@ import numpy as np
 from cwsrkit.errors import ModelError
 from cwsrkit.fields.kinds import as_array
 from cwsrkit.model.chance import uniform
-from cwsrkit.model.expression import Expr, scale_name
+from cwsrkit.model.expression import Expr, as_expr, scale_name
 
 tick = Expr("clock", attr="tick")
 dt = Expr("clock", attr="dt")
@@ -65,6 +65,11 @@ sin = _unary("sin", "The sine of `x` radians; NaN beyond 1e14.")
 cos = _unary("cos", "The cosine of `x` radians; NaN beyond 1e14.")
 tanh = _unary("tanh", "The hyperbolic tangent.")
 isnan = _unary("isnan", "True where `x` has no value, so that a rule can step around a gap in its data.")
+
+
+def hypot(x: Any, y: Any) -> Expr:
+    """The length of the vector (`x`, `y`), as `sqrt(x * x + y * y)`."""
+    return sqrt(as_expr(x) * x + as_expr(y) * y)
 
 
 def _numbers(given: Any, what: str) -> Expr:
@@ -150,6 +155,27 @@ def min(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
 def max(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
     """The greatest `x` within each entity of `by`. An empty group gives `empty`, or else NaN."""
     return _aggregate("max", x, by, where, empty=empty)
+
+
+def std(x: Any, by: Any = None, where: Any = None, weights: Any = None, empty: Any = None) -> Expr:
+    """The standard deviation of `x` within each entity of `by`. It divides by the count, as NumPy's does.
+
+    A group with no weight gives `empty`, or else NaN.
+    """
+    return _aggregate("std", x, by, where, weights=weights, empty=empty)
+
+
+def quantile(x: Any, q: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
+    """The value below which a share `q` of each group lies, on the line between its two nearest members.
+
+    `q` is a number from 0 to 1, or a parameter bounded so. An empty group gives `empty`, or else NaN.
+    """
+    return _aggregate("quantile", x, by, where, q=as_expr(q), empty=empty)
+
+
+def median(x: Any, by: Any = None, where: Any = None, empty: Any = None) -> Expr:
+    """The middle `x` within each entity of `by`, or the mean of the two in the middle. See `quantile`."""
+    return quantile(x, 0.5, by, where, empty)
 
 
 def argmin(x: Any, by: Any = None, where: Any = None) -> Expr:

@@ -14,6 +14,8 @@ from cwsrkit.model.values import Value, aligned, numeric
 if TYPE_CHECKING:
     from cwsrkit.model.reader import Reader
 
+_WITHIN_THEIR_MEMBERS = ("mean", "min", "max", "quantile")
+
 
 def declared_range(reader: Reader, expr: Expr) -> Range:
     """A mean, an extreme, a pointer and a track keep the range of what they read."""
@@ -32,7 +34,7 @@ def declared_range(reader: Reader, expr: Expr) -> Range:
             expr = source.formula
         elif expr.op == "index" and reader.is_array(expr.args[0]):
             return reader.source(expr.args[0].attr).range
-        elif expr.op == "index" or (expr.op == "aggregate" and expr.attr.function in ("mean", "min", "max")):
+        elif expr.op == "index" or (expr.op == "aggregate" and expr.attr.function in _WITHIN_THEIR_MEMBERS):
             expr = expr.args[0]
         elif expr.op == "trend" and expr.attr.statistic in ("mean", "min", "max", "lag"):
             expr = reader.catalogue.find(expr.attr.of, TrackDeclaration).formula

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.expr import graph
 from cwsrkit.expr.graph import TRUE, Node, convert, gather, not_finite, select
 from cwsrkit.expr.shifts import shifted
-from cwsrkit.expr.types import INDEX, INT
+from cwsrkit.expr.types import INDEX, INT, Array
 from cwsrkit.fields.kinds import FLOAT
 from cwsrkit.fields.layout import Layout
 from cwsrkit.fields.reach import Reach
@@ -81,21 +81,33 @@ def end_of(reader: Reader, network: str, end: str) -> Node:
     return this if arcs is edges else select((graph.row(arcs.domain) & 1).eq(0), this, that)
 
 
+def fixed_ends(reader: Reader, name: str, nodes: Layout, ends: Sequence[str]) -> list[Array] | None:
+    """The rows at these ends of each edge, if the network never changes."""
+    fields = [reader.catalogue.find(f"{name}.{end}", FieldDeclaration) for end in ends]
+    if reader.layout(name).is_dynamic or any(field.name in reader.catalogue.written for field in fields):
+        return None
+    return [nodes.rows_of(field.first).astype(INDEX) for field in fields]
+
+
+def by_owner(owners: Array, edges: Array) -> tuple[Array, Array]:
+    """Some edges and their owners, sorted by owner and then by edge."""
+    # NumPy sorts plain numbers in vectors, several times faster than it finds a stable order.
+    keys = np.sort(owners[edges].astype(INT) << 32 | edges)
+    return (keys >> 32).astype(INDEX), (keys & 0xFFFFFFFF).astype(INDEX)
+
+
 def _lined_up(reader: Reader, name: str, nodes: Layout, ends: tuple[str, str]) -> Pairs | None:
     """A network that never changes is sorted once, so that each node's pairs lie together."""
     arcs, edges = reader.arcs(name), reader.layout(name)
-    fields = [reader.catalogue.find(f"{name}.{end}", FieldDeclaration) for end in ends]
-    if edges.is_dynamic or any(field.name in reader.catalogue.written for field in fields):
+    if (rows_at := fixed_ends(reader, name, nodes, ends)) is None:
         return None
-    owners, others = (nodes.rows_of(field.first).astype(INDEX) for field in fields)
+    owners, others = rows_at
     if arcs is not edges:
         owners, others = np.stack([owners, others], 1).ravel(), np.stack([others, owners], 1).ravel()
     kept = np.flatnonzero(owners != others)
     if len(kept) < 2:
         return None
-    # NumPy sorts plain numbers in vectors, several times faster than it finds a stable order.
-    keys = np.sort(owners[kept].astype(INT) << 32 | kept)
-    owners, order = (keys >> 32).astype(INDEX), (keys & 0xFFFFFFFF).astype(INDEX)
+    owners, order = by_owner(owners, kept)
     pairs = Layout(f"pairs of {name} from {ends[0]}", "micro", pd.RangeIndex(len(order)), nodes, owners)
     rows, arc = graph.table(others[order], pairs.domain), graph.table(order, pairs.domain)
 

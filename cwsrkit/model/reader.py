@@ -412,6 +412,8 @@ class Reader:
             case "clock":
                 return read_clock(self.catalogue.clock, attr)
             case "aggregate":
+                if (share := roles(expr).get("q")) is not None:
+                    self.setting(share, "a quantile's q", lambda x: (x >= 0) & (x <= 1), "from 0 to 1")
                 skipped = functools.partial(
                     self.emptiness, [part for role, part in roles(expr).items() if role != "empty"]
                 )

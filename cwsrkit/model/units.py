@@ -20,7 +20,7 @@ Units = dict[Expr, Unit | None]
 _COMPARING = ("<", "<=", ">", ">=", "==", "!=", "between")
 _JOINING = {"+": "adds", "-": "subtracts", "minimum": "compares", "maximum": "compares"}
 _KEEPING = ("negative", "abs", "floor", "ceil", "round", "%")
-_KEEPING_AGGREGATES = ("sum", "mean", "min", "max")
+_KEEPING_AGGREGATES = ("sum", "mean", "min", "max", "std", "quantile")
 
 
 def _declared(found: object) -> Unit | None:

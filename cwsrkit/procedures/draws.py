@@ -108,6 +108,11 @@ class Draws:
         centre, spread = self._storage.real(mean), self._within(sd, "a standard deviation")
         return self._script.scalar(f"{centre} + {spread} * {self._next(self._formula('normal'))}", FLOAT)
 
+    def lognormal(self, mean: Value = _ZERO, sd: Value = _ONE) -> Value:
+        return self._script.scalar(
+            self._script.formula("exp", self._storage.real(self.normal(mean, sd))), FLOAT
+        )
+
     def integers(self, low: Value, high: Value = _NONE) -> Value:
         a, b = map(self._storage.whole, (Known(0), low) if high is _NONE else (low, high))
         self._script.fail_if(
@@ -174,6 +179,7 @@ DISTRIBUTIONS = (
     "chance",
     "uniform",
     "normal",
+    "lognormal",
     "integers",
     "exponential",
     "gamma",

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cwsrkit.expr.graph import Node, convert
-from cwsrkit.expr.types import FLOAT, INDEX, INT
+import numpy as np
+
+from cwsrkit.expr.graph import Node, convert, table
+from cwsrkit.expr.types import FLOAT, INDEX, INT, Domain
 from cwsrkit.model.declarations import FieldDeclaration
+from cwsrkit.model.pairs import by_owner, fixed_ends
 from cwsrkit.procedures.columns import Columns
 from cwsrkit.procedures.support.plane import MESH_WORDS
 
@@ -58,6 +61,28 @@ class Indexes:
         self._lessons.learn(("chains", pointer.name))
         columns.used.add(pointer.name)
         return self._script.once(("chains", pointer.name), make)
+
+    def listing(self, near: FieldDeclaration, far: FieldDeclaration, of_edges: bool) -> str | None:
+        """Each node's far ends, or edges, in the order of its chain, for a network that never changes.
+
+        They lie together, where a chain through a large network misses the cache at every link.
+        """
+        columns, facts = self._columns, self._lessons.facts
+        if columns.is_dynamic(near.scale) or any(("writes", end.name) in facts for end in (near, far)):
+            return None
+
+        def make() -> str | None:
+            nodes = self._reader.layout(near.kind.target)
+            ends = fixed_ends(self._reader, near.scale, nodes, [near.short_name, far.short_name])
+            if ends is None or len(ends[0]) < 2:
+                return None
+            owners, edges = by_owner(ends[0], np.arange(len(ends[0])))
+            starts = np.append(0, np.bincount(owners, minlength=nodes.size).cumsum()).astype(INDEX)
+            tables = (starts, edges if of_edges else ends[1][edges])
+            return ", ".join(columns.given(table(rows, Domain("listing", len(rows)))) for rows in tables)
+
+        columns.used |= {near.name, far.name}
+        return self._script.once(("listing", near.name, of_edges), make)
 
     def vacancies(self, pointer: FieldDeclaration) -> Vacancies:
         script, target = self._script, pointer.kind.target

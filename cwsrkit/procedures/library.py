@@ -45,7 +45,7 @@ class Library:
             ([bool], operators.truth),
             ([pow, math.pow, np.power], operators.power),
             ([math.sqrt, np.sqrt, functions.sqrt], operators.root),
-            ([math.hypot, np.hypot], self._hypot),
+            ([math.hypot, np.hypot, functions.hypot], self._hypot),
             ([math.isnan, np.isnan, functions.isnan], part(self._test, "{0} != {0}")),
             ([math.isfinite, np.isfinite], part(self._test, "_abs({0}) < _inf")),
             ([len], self._len),

@@ -107,6 +107,9 @@ class Searches:
         directions = self._directions(entity, network, incoming)
         rows = self._script.scratch(2 * self._reader.layout(directions[0][0].scale).size)
         for near, far in directions:
+            if listing := self._indexes.listing(near, far, of_edges=False):
+                count = self._script.let(f"_chains.listed({rows}, {count}, {listing}, {row}, {row})")
+                continue
             chains, ends = (
                 self._indexes.chains(near).code,
                 self._columns.column(far.name, far.scale, types.INDEX),
@@ -125,10 +128,10 @@ class Searches:
         )
         scale = directions[0][0].scale
         rows = self._script.scratch(2 * self._reader.layout(scale).size)
-        for near, _ in directions:
-            count = self._script.let(
-                f"_chains.members({rows}, {count}, {self._indexes.chains(near).code}, {row}, -1)"
-            )
+        for near, far in directions:
+            listing = self._indexes.listing(near, far, of_edges=True)
+            walk, index = ("listed", listing) if listing else ("members", self._indexes.chains(near).code)
+            count = self._script.let(f"_chains.{walk}({rows}, {count}, {index}, {row}, -1)")
         return self._found(rows, count, scale)
 
     def members(self, place: Scalar, through: Value) -> Value:

@@ -179,7 +179,8 @@ class Phraser:
             case "aggregate":
                 parts = roles(expr)
                 by = self.unless(parts.get("group")) or (attr.by and self.field(attr.by))
-                return call_text(attr.function, texts[0], by=by, **self._refinements(parts))
+                share = self.unless(parts.get("q"))
+                return call_text(attr.function, texts[0], share, by=by, **self._refinements(parts))
             case "around":
                 return self._around(expr)
         return call_text(op, *texts)

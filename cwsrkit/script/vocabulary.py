@@ -71,7 +71,8 @@ VALUES: dict[str, Any] = _public(functions, "tick dt time year month day_of_year
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_public(functions, "where minimum maximum clip abs floor ceil round sqrt exp log sin cos tanh isnan"),
     **_public(functions, "interp fuse down sum count density mean min max argmin argmax rank"),
-    **_public(chance, "chance uniform normal integers exponential gamma poisson binomial choice"),
+    **_public(functions, "hypot std median quantile"),
+    **_public(chance, "chance uniform normal lognormal integers exponential gamma poisson binomial choice"),
     **_public(verbs, "transfer emit happened cancel experience"),
 } | {
     "own": spaces.own,

@@ -45,6 +45,7 @@ FUNCTIONS = _spellings("""
     density/密度 chance/概率 uniform/均匀 normal/正态 transfer/转移 emit/发出 happened/发生 cancel/取消
     table/表格 read_table/读取表格 grid/网格 spawn/生成 remove/移除 ramp_to/渐变 flow/流入 between/介于
     neighbors/neighbours/邻居 random/随机 slope/斜率 lag/滞后 error/误差 strength/强度 tick/时刻
+    std/标准差 median/中位数 quantile/分位数
 """)
 
 CHOICES = {

@@ -84,12 +84,15 @@ def test_those_near_follow_earlier_moves_and_removals(count, wrap):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-def test_network_neighbours_and_edges(directed):
+@pytest.mark.parametrize("may_change", [False, True])
+def test_network_neighbours_and_edges(directed, may_change):
     edges = [(0, 1), (0, 2), (2, 1), (3, 0)]
     m = ck.Model()
     people = m.micro("people", 5)
     knows = people.network("knows", edges, directed=directed)
-    knows.field("weight", [1, 10, 100, 1000])
+    weight = knows.field("weight", [1, 10, 100, 1000])
+    if may_change:
+        m.when("part", weight < 0, knows.remove())
     people.field("friends", 0)
     people.field("weights", 0)
 

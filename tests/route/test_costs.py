@@ -80,8 +80,9 @@ def test_a_file_that_lies_changes_no_bit_and_is_overruled(monkeypatch):
     for world in worlds:
         world.run(500, record=[])
     assert worlds[0].digest() == worlds[1].digest()
-    log = worlds[0].router.log
-    assert log["route"][0] == "numpy" and log["evidence"][0] == "measured"
+    router = worlds[0].router
+    assert router.log["route"][0] == "numpy"
+    assert router.candidates.loc["numpy", "evidence"] != "remembered"
 
 
 def test_two_processes_that_share_the_cache_never_see_a_torn_file(folder):

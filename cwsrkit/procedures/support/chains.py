@@ -70,6 +70,14 @@ def follow(found: Any, count: int, chains: Any, node: int, ends: Any, nodes: int
     return count
 
 
+def listed(found: Any, count: int, starts: Any, rows: Any, node: int, skipped: int) -> int:
+    """Append a node's stretch of a fixed listing."""
+    for place in range(starts[node], starts[node + 1]):
+        found[count] = rows[place]
+        count += rows[place] != skipped
+    return count
+
+
 def find_vacancies(vacancies: Any, counts: Any, places: Any, count: int) -> None:
     empty, slots, total = vacancies
     found = 0
