@@ -109,9 +109,8 @@ class Draws:
         return self._script.scalar(f"{centre} + {spread} * {self._next(self._formula('normal'))}", FLOAT)
 
     def lognormal(self, mean: Value = _ZERO, sd: Value = _ONE) -> Value:
-        return self._script.scalar(
-            self._script.formula("exp", self._storage.real(self.normal(mean, sd))), FLOAT
-        )
+        logarithm = self._storage.real(self.normal(mean, sd))
+        return self._script.scalar(self._script.formula("exp", logarithm), FLOAT)
 
     def integers(self, low: Value, high: Value = _NONE) -> Value:
         a, b = map(self._storage.whole, (Known(0), low) if high is _NONE else (low, high))

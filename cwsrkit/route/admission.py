@@ -24,6 +24,10 @@ _LITTLE_WORK_S, _WORTH_RECALLING_S = 2e-3, 0.5
 _BUDGET_S, _BUDGET_SHARE = 0.05, 0.01
 # Classifying takes this long for each node, and may take this share of the work ahead.
 _CLASSIFYING_S, _CLASSIFYING_SHARE = 1e-5, 0.02
+_NOT_PROPOSED = {
+    "forms": "no stage has a form that suits it",
+    "workload family": "the run is too short to find out whether the model mostly rests",
+}
 
 
 def bucket_of(route: str, traits: Traits, activity: float | None) -> str:
@@ -60,7 +64,7 @@ class Admission:
             else estimate.memory - estimate.held
         )
         needed -= estimate.spared * is_cramped
-        is_small = needed < _SMALL_BYTES and self.settings.backends is None
+        is_small = needed < _SMALL_BYTES and self.settings.backends is None and not self.settings.reserve_mb
         refusal = None if is_small else gates.memory(needed, self.free_bytes())
         return refusal or (None if is_ready else self._room_on_device(estimate, self.backends[route].traits))
 
@@ -90,7 +94,9 @@ class Admission:
         switch_s = 0.0 if is_ready or self._executor.has_finished(route, work.program) else estimate.prepare_s
         if route != outlook.current or not is_ready:
             switch_s += outlook.worlds * experience.entry_s.get(route, estimate.enter_s)
-        return Candidate(route, traits, estimate, timing, switch_s, is_ready, is_cramped)
+        return Candidate(
+            route, traits, estimate, timing, switch_s, is_ready, is_cramped, timing.tick_s / predicted_s
+        )
 
     def _routes(self, work: Work, current: str | None) -> list[str]:
         """The present route comes first, so that it is known whatever the budget. A name has its variants."""
@@ -124,7 +130,7 @@ class Admission:
                     self.backends[route].traits.family, work.program, ahead_s
                 )
                 if not is_proposed:
-                    rejections[route] = f"not weighed: not proposed by the {basis}"
+                    rejections[route] = f"not weighed: {_NOT_PROPOSED[basis]}"
                     continue
             found = self._candidate(route, work, outlook)
             if isinstance(found, Candidate):

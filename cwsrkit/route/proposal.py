@@ -28,7 +28,10 @@ class Work(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A route that has passed the gates. `switch_s` is what is still to pay before it runs at its pace."""
+    """A route that has passed the gates. `switch_s` is what is still to pay before it runs at its pace.
+
+    `lateness` is how many times its prediction a tick has turned out to take.
+    """
 
     route: str
     traits: Traits
@@ -37,6 +40,7 @@ class Candidate(NamedTuple):
     switch_s: float
     is_ready: bool
     is_cramped: bool = False
+    lateness: float = 1.0
 
     def seconds(self, ticks: int) -> float:
         return self.switch_s + ticks * self.timing.tick_s

@@ -53,6 +53,14 @@ class Router(Settings):
     _costs: costs.Costs | None = None
     backends: Any
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SETTINGS and self._make_backends:
+            raise RouteError(
+                f"a world's router does not take a new {name} by assignment. "
+                "Call world.router.use(route, policy), or make a World with another ck.Router."
+            )
+        object.__setattr__(self, name, value)
+
     def fresh(self, make_backends: Callable[[Settings], Backends] | None = None, **changed: Any) -> Router:
         """A router with these settings and no past, for one world. No two threads may share a kernel."""
         given = self._admission.settings if self._make_backends else self
@@ -78,7 +86,7 @@ class Router(Settings):
 
     def _start(self, settings: Settings) -> None:
         assert self._make_backends is not None
-        self.backends = backends = settings.backends or self._make_backends(settings)
+        vars(self)["backends"] = backends = settings.backends or self._make_backends(settings)
         self._require_route(settings.route)
         is_real = settings.clock is time.perf_counter and settings.backends is None
         self._costs = self._costs or (costs.SHARED if is_real else costs.private_costs())
@@ -109,7 +117,8 @@ class Router(Settings):
         settings = dataclasses.replace(
             self._admission.settings, route=route or self.route, policy=policy or self.policy
         )
-        self.route, self.policy, self._admission.settings = settings.route, settings.policy, settings
+        self._admission.settings = settings
+        vars(self).update(route=settings.route, policy=settings.policy)
         self._planner.switching.forget()
         self._planner.review()
 
@@ -194,7 +203,8 @@ class Router(Settings):
     ) -> None:
         choice, ticks = proposal.plan.choice, result.tick - proposal.state.tick
         self._planner.observe(proposal, result, seconds, now)
-        self._retries, self._had_no_route = 0, False
+        if self._retries:
+            self._retries, self._had_no_route = 0, False
         entry.ticks += ticks
         if (device := choice.traits.device) is not None:
             entry.bytes_moved, device.bytes_moved = entry.bytes_moved + device.bytes_moved, 0
@@ -261,6 +271,6 @@ class Router(Settings):
         return f"Router({self.route!r}, policy={self.policy!r})\n{self.explain()}"
 
 
-_SETTINGS = [field.name for field in dataclasses.fields(Settings)]
+_SETTINGS = frozenset(field.name for field in dataclasses.fields(Settings))
 # Reaching an enum's member through its class is slow, beside a step of a few microseconds.
 _PROPOSED, _CHECKED, _RESERVED, _DISPATCHING, _IN_FLIGHT, _COMPLETED, _VERIFIED, _COMMITTED = list(Phase)[:8]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cwsrkit.program.backend import Failure, Refused
-from cwsrkit.route.costs import MEASURED
+from cwsrkit.route.costs import MEASURED, PREDICTED
 from cwsrkit.route.policy import POLICIES, best, cost_of
 from cwsrkit.route.proposal import Candidate
 
@@ -63,10 +63,10 @@ class Switching:
         bar = staying * (1 - MARGIN * 2**self.churn)
         # Two guesses are compared as they are. A measured route is left only for one that wins in any case.
         is_known = held.timing.source == MEASURED
-        if (
-            rival is not held
-            and score(cost_of(rival, horizon, rival.timing.high_s if is_known else None)) < bar
-        ):
+        # What made the prediction for this route too low, such as a busy machine, may do so for any other.
+        doubt = max(1.0, held.lateness) if rival.timing.source == PREDICTED else 1.0
+        at_worst = score(cost_of(rival, horizon, doubt * rival.timing.high_s if is_known else None))
+        if rival is not held and at_worst < bar:
             if rival.route == self._former:
                 raise Refused(Failure.SWITCH_UNPROVEN, f"{held.route} has proved worse than {rival.route}")
             return rival, GAIN

@@ -82,7 +82,7 @@ def test_moving_to_another_parent_moves_the_aggregates():
 def drawing(count, compiled=True):
     m = ck.Model()
     people = m.micro("people", count)
-    for name in "abcdefghij":
+    for name in "abcdefghijk":
         people.field(name, 0.0)
 
     @m.procedure(people, compiled=compiled)
@@ -90,19 +90,22 @@ def drawing(count, compiled=True):
         me.a, me.b, me.c, me.d = me.random(), me.chance(0.3), ck.uniform(2, 4), me.integers(1, 7)
         me.e, me.f, me.g = me.normal(1, 2), me.exponential(3), me.gamma(2, 1.5)
         me.h, me.i, me.j = me.poisson(4), me.binomial(100, 0.5), me.choice([1, 2, 10], p=[1, 0, 3])
+        me.k = ck.lognormal(0, 0.5)
 
     world = ck.World(m, seed=3)
     world.step()
-    return np.array([world.state["people"][name] for name in "abcdefghij"])
+    return np.array([world.state["people"][name] for name in "abcdefghijk"])
 
 
 def test_draws_follow_their_distributions_and_depend_only_on_the_id():
     draws = drawing(20_000)
-    means = [0.5, 0.3, 3, 3.5, 1, 3, 3, 4, 50, 7.75]
-    variances = np.array([1 / 12, 0.21, 1 / 3, 35 / 12, 4, 9, 4.5, 4, 25, 81 * 3 / 16])
+    means = [0.5, 0.3, 3, 3.5, 1, 3, 3, 4, 50, 7.75, np.exp(0.125)]
+    variances = np.array(
+        [1 / 12, 0.21, 1 / 3, 35 / 12, 4, 9, 4.5, 4, 25, 81 * 3 / 16, np.exp(0.5) - np.exp(0.25)]
+    )
     assert (np.abs(draws.mean(axis=1) - means) < 4 * np.sqrt(variances / 20_000)).all()
     np.testing.assert_allclose(draws.var(axis=1), variances, rtol=0.08)
-    assert np.abs(np.corrcoef(draws) - np.eye(10)).max() < 0.03
+    assert np.abs(np.corrcoef(draws) - np.eye(11)).max() < 0.03
     assert drawing(20, compiled=False).tobytes() == draws[:, :20].tobytes()
 
 

@@ -82,7 +82,7 @@ def test_a_file_that_lies_changes_no_bit_and_is_overruled(monkeypatch):
     assert worlds[0].digest() == worlds[1].digest()
     router = worlds[0].router
     assert router.log["route"][0] == "numpy"
-    assert router.candidates.loc["numpy", "evidence"] != "remembered"
+    assert router.candidates.set_index("route").loc["numpy", "evidence"] != "remembered"
 
 
 def test_two_processes_that_share_the_cache_never_see_a_torn_file(folder):

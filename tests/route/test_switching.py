@@ -189,3 +189,16 @@ def test_activity_that_comes_and_goes_does_not_make_the_route_flap(
     for _ in range(60):
         world.run(60, record=[])
     assert routes_taken(world)[-1] == last and world.router.log["switched"].sum() <= most_switches
+
+
+def test_on_a_slow_machine_no_prediction_is_taken_at_its_word(machine):
+    machine.backends["slow"].refuses = "it is not in this test"
+    machine.add("a", 0.01, claimed_s=0.001), machine.add("b", 0.02, claimed_s=0.002, prepare_s=3.0)
+    world = machine.world()
+    world.run(1000, record=[])
+    assert routes_taken(world) == ["a"] and not machine.backends["b"].prepared
+
+
+def test_a_setting_cannot_be_assigned_to_no_effect(machine):
+    with pytest.raises(ck.RouteError, match=r"Call world.router.use"):
+        machine.world().router.policy = "memory"
