@@ -8,18 +8,25 @@ from typing import Any
 
 
 class Error(Exception):
-    """Base of every error that the kit raises on purpose."""
+    """The base of every error that the kit raises on purpose."""
 
 
 class ModelError(Error):
-    """A declaration, or a request made of a world, that cannot be given a meaning."""
+    """A declaration, or a request made of a world, that cannot be given a meaning.
+
+    One that comes from WorldScript also has the `file`, `line` and `column` of the mistake.
+    """
 
 
 class TickError(Error):
-    """A tick that could not be completed. The world is still whole, at `tick`.
+    """A tick that could not be completed. The world is still whole, and can be repaired and run on.
 
-    `rule`, `field` and `entity` say where it failed, as far as they apply.
-    `partial` holds what the interrupted `run` had recorded.
+    Attributes:
+        tick: The tick that the world is still at.
+        rule: The rule or procedure that failed, or None.
+        field: The field that it was to write, or None.
+        entity: Where it failed, as keywords for `World.why`.
+        partial: What the interrupted `run` had recorded.
     """
 
     def __init__(

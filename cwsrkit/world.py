@@ -71,7 +71,10 @@ def _checked_model(model: Any) -> Model:
 
 
 def compare(a: World, b: World) -> Comparison:
-    """Where two worlds first part, and through which rule. It looks at the stored fields that they share."""
+    """Where two worlds first part, and through which rule. It looks at the stored fields that they share.
+
+    Its usual use is on a world and a branch of it, which share their luck. Neither world is changed.
+    """
     if not (isinstance(a, World) and isinstance(b, World)):
         raise ModelError("ck.compare takes two Worlds, such as a world and a branch of it.")
     return comparison.compare(a._timeline, b._timeline)
@@ -109,12 +112,15 @@ def load(
 class World(Shown):
     """A model, running. It keeps the model as it was when the World was made.
 
-    Without a `seed` it picks one, and shows it. `route` is "auto", "numpy", "simd", "threads", "active",
-    "jax", "gpu" or a `Router`; all give the same bits. `history_mb` bounds the checkpoints from which the
-    past is replayed.
+    Without a `seed` it picks one, and shows it. `params` overrides parameters by name. `route` is "auto",
+    "numpy", "simd", "threads", "active", "jax", "gpu" or a `Router`; all give the same bits. `history_mb`
+    bounds the checkpoints from which the past is replayed.
 
-    Entities are selected as in xarray's `sel`, by scale: `people=17`, `towns="Ayr"`. With a calendar,
-    a date can stand for a tick and a duration for a count of ticks.
+    Entities are selected as in xarray's `sel`, by scale: `people=17`, `towns="Ayr"`. With a calendar, a date
+    can stand for a tick and a duration for a count of ticks.
+
+    Attributes:
+        model: The `Model` that it was made from. Edits to that reach the world only through `update`.
     """
 
     def __init__(
@@ -151,14 +157,17 @@ class World(Shown):
 
     @property
     def tick(self) -> int:
+        """The present tick. Tick 0 holds the first values."""
         return self._timeline.state.tick
 
     @property
     def seed(self) -> int:
+        """The seed that decides every draw from here on."""
         return self._seeds[self._timeline.state.fixed[SEED.attr].item()]
 
     @property
     def router(self) -> Router:
+        """This world's own `Router`, which has its log and can change its route."""
         return self._timeline.router
 
     @property
@@ -193,7 +202,7 @@ class World(Shown):
             )
 
     def step(self) -> None:
-        """Take one tick, and record nothing."""
+        """Take one tick, and record nothing. A tick that fails raises `TickError`, and changes nothing."""
         self._warn_if_edited()
         timeline = self._timeline
         with self._running:
@@ -239,11 +248,18 @@ class World(Shown):
         save_world(path, SavedWorld(*self._timeline.snapshot(), self._seeds, self.model.graded), self._attrs)
 
     def set(self, name: Any, value: Any, /, **selection: Any) -> None:
-        """Change a parameter, or a field at all or some entities. The change belongs to the present tick."""
+        """Change a parameter, or a stored field at all or some entities.
+
+        `name` is a handle or a full name, as in `world.set("farms.soil", 200.0, districts=2)`. The change is
+        logged as part of the present tick, so replays and branches meet it again.
+        """
         self._timeline.change([requested_change(self._timeline.now, name, value, selection)])
 
     def digest(self) -> str:
-        """A hash of the model, the tick, the seed, the parameters and every stored field."""
+        """A hash of the model, the tick, the seed, the parameters and all that is stored or pending.
+
+        Equal digests mean equal futures, on any route.
+        """
         return digest(self._timeline.now)
 
     def branch(
@@ -256,7 +272,8 @@ class World(Shown):
     ) -> World:
         """An independent world at `tick` (by default, now), which shares this one's past and its luck.
 
-        It meets the later outside changes again, except those to what it overrides, or none if not `replay`.
+        `params` overrides parameters from there on, and a new `seed` gives it other draws. It meets the later
+        outside changes again, except those to what it overrides, or none if not `replay`.
         """
         tick = self.tick if tick is None else past_tick(self._lowered.clock, tick, self.tick)
         dropped = (
@@ -314,6 +331,7 @@ class World(Shown):
         self._clock.pause()
 
     def resume(self) -> None:
+        """Go on playing after a `pause`, at the same `speed`, for any `ticks` that were left."""
         self.play()
 
     def wait(self, timeout: float | None = None) -> None:
@@ -322,11 +340,12 @@ class World(Shown):
 
     @property
     def playing(self) -> bool:
+        """Whether the real-time clock is running."""
         return self._clock.is_playing
 
     @property
     def speed(self) -> float:
-        """Of the real-time clock. It can be changed while the world plays."""
+        """The model time that `play` covers in each second. It can be changed while the world plays."""
         return self._clock.speed
 
     @speed.setter
@@ -334,15 +353,19 @@ class World(Shown):
         self._clock.speed = speed
 
     def history(self, name: Any, /, tick: Any = None, **selection: Any) -> xr.DataArray:
-        """A field, parameter, watch or expression at one past tick, a slice of them (with both ends) or all,
-        recorded or not.
+        """The past values of a field, parameter, watch or expression, recorded or not.
+
+        `tick` is one tick, a slice (which includes both ends) or, by default, all. The values are replayed
+        from checkpoints, so asking takes time and changes nothing.
         """
         return history.history(self._timeline, name, tick, selection)
 
     def why(self, name: Any, /, tick: Any = None, **selection: Any) -> Any:
         """Why a rule did or did not fire, or what changed a field, at one entity.
 
-        It explains the step from `tick` to the next: by default the latest step.
+        It explains the step from `tick` to the next: by default the latest step. `tick=world.tick` is the
+        step not yet taken, which is the one to ask about after a `TickError`. A rule gives a
+        `RuleExplanation`, and a field a `FieldExplanation`.
         """
         return why.why(self._timeline, name, tick, selection)
 
@@ -355,19 +378,28 @@ class World(Shown):
         return tallies.contributions(self._timeline, name, tick, selection)
 
     def firings(self, tick: Any = None, **selection: Any) -> xr.DataArray:
-        """At how many entities each rule fired, with its `last_firing` and `effectiveness` as coordinates."""
+        """At how many entities each rule fired, over the dimensions `tick` and `rule`.
+
+        Two coordinates sum up the ticks asked for: `last_firing`, and `effectiveness`, the share of firings
+        that changed a value.
+        """
         return tallies.firings(self._timeline, tick, selection)
 
     def causal_chain(self, name: Any, /, tick: Any = None, depth: int = 8, **selection: Any) -> CausalChain:
-        """The strongest contributor to a field's value at one entity, then to what that read, back in
-        time.
+        """The strongest contributor to a field's value at one entity, then to what that read, back in time.
+
+        It has at most `depth` links. It is one path among many, and no proof that the outcome depended on it:
+        to test a cause, change it in a `branch`.
         """
         return chains.causal_chain(self._timeline, name, tick, depth, selection)
 
     def deviation_trace(
         self, name: Any, /, tick: Any = None, depth: int = 8, **selection: Any
     ) -> DeviationTrace:
-        """A watch's history, spread and root cause, at one entity: by default its most intense."""
+        """A watch's history, spread and root cause, at one entity: by default its most intense.
+
+        `depth` is the most links in the root cause.
+        """
         return deviations.deviation_trace(self._timeline, name, tick, depth, selection)
 
     @property
@@ -377,15 +409,17 @@ class World(Shown):
 
     @property
     def alarms(self) -> pd.DataFrame:
-        """Every alarm so far, with its `source` rule. `count` entities raised it, of which `entity` was
-        worst.
+        """Every alarm so far, with its `tick`, the watch's `name` and the `source` rule.
+
+        `count` entities raised it, of which `entity` was the worst.
         """
         return deviations.alarms(self._timeline)
 
     @property
     def events(self) -> pd.DataFrame:
-        """Every event so far, by the tick of the step that emitted it, with the `count` of entities
-        that did.
+        """Every `event` so far, with the `rule` that emitted it and the `count` of entities that did.
+
+        Its `tick` is the one that the emitting step started from.
         """
         return tallies.events(self._timeline)
 
@@ -414,7 +448,15 @@ class World(Shown):
         return list(entries)
 
     def dashboard(self, **options: Any) -> Any:
-        """A Panel view of the run so far: a tick slider, rule contributions, routes and switching cost."""
+        """A live view of this world, with controls. It needs no setting up, and never changes a result.
+
+        It opens on `field`, at `tick` or a date (by default, now), and plays at `ticks_per_second` (20).
+        `positions` names the two fields that place a scale on a map, as in `{"birds": ("east", "north")}`.
+        `colours` gives a CSS colour to a category's value, or to a scale of agents.
+
+        A notebook displays the `Dashboard`. Elsewhere call its `.show()`, or `.servable()` under
+        `panel serve`.
+        """
         from cwsrkit.widgets.dashboard import dashboard
 
         return dashboard(self, **options)

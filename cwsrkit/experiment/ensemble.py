@@ -20,7 +20,10 @@ Grid = Mapping[str, pd.Index]
 
 
 class Ensemble(ScaleTree):
-    """A DataTree with a Dataset for each scale, over the dimensions of the sweep."""
+    """What `ck.sweep` returns: an xarray DataTree with a Dataset for each scale.
+
+    Each has the dimensions of the sweep. Summaries are in the Dataset "summary".
+    """
 
     __slots__ = ()
 

@@ -19,12 +19,19 @@ _METHODS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Shown):
-    """`params` are the best values, ready for `World(m, params=...)`, and `loss` is theirs.
+    """What `ck.calibrate` returns. Print it for the estimates.
 
-    `method` is "gradient" or "search", and `reason` says why. `spread` has each parameter's standard error
-    and 95% interval, and `correlation` how their errors go together. `trials` is every point that was tried.
-    `fitted` has each observation beside the model's mean, and the 90% range of its seeds.
-    `doubts` says why the fit has not `converged`, if it has not.
+    Attributes:
+        params: The best values, ready for `World(m, params=...)`.
+        loss: The loss at those values.
+        method: "gradient" or "search".
+        reason: Why that method was used.
+        doubts: Why the fit has not `converged`, if it has not.
+        spread: Each parameter's estimate, standard error and 95% interval.
+        correlation: How the parameters' errors go together.
+        trials: Every point that was tried, with its loss.
+        fitted: Each observation beside the model's mean, and the 90% range of its seeds.
+        seeds: How many runs made each point.
     """
 
     params: Mapping[str, Any]
@@ -40,6 +47,7 @@ class Fit(Shown):
 
     @property
     def converged(self) -> bool:
+        """Whether it settled on values that the data determines."""
         return not self.doubts
 
     def plot(self) -> Any:

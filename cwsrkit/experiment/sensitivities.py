@@ -37,10 +37,15 @@ _USUAL_SEEDS, _LEVELS = 8, 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Shown):
-    """`indices` has a row for each parameter, the most influential first, under each of several outputs.
+    """What `ck.sensitivity` returns. Print it for the ranking.
 
-    `interactions` has Sobol's second-order indices if they were asked for. `samples` are the points that
-    were run, and `runs` is their sweep.
+    Attributes:
+        method: "sobol" or "morris".
+        output: What was measured, in words.
+        indices: A row for each parameter, the most influential first, under each of several outputs.
+        interactions: Sobol's second-order indices if they were asked for, or None.
+        samples: The points that were run.
+        runs: The sweep over those points.
     """
 
     method: str

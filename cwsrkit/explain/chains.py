@@ -40,7 +40,7 @@ _FIRST_LOOK, _LONGEST = 64, 1000
 
 
 class Link(NamedTuple):
-    """In the step from `tick`, `cause` helped to take `field` from `before` to `after`."""
+    """In the step from `tick`, `cause` helped to take `field` at `entity` from `before` to `after`."""
 
     tick: int
     cause: str
@@ -52,7 +52,12 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class CausalChain(Shown, Sequence[Link]):
-    """The latest link is first. Each is strictly earlier than the one before."""
+    """What `World.causal_chain` returns: a sequence of `Link`s, each strictly earlier than the one before.
+
+    Attributes:
+        subject: The value that it explains, in words.
+        links: The links, the latest first.
+    """
 
     subject: str
     links: list[Link]
@@ -65,9 +70,11 @@ class CausalChain(Shown, Sequence[Link]):
 
     @property
     def causes(self) -> list[str]:
+        """The `cause` of each link, the latest first."""
         return [link.cause for link in self.links]
 
     def to_frame(self) -> pd.DataFrame:
+        """The links as a table, with a row for each."""
         return pd.DataFrame(self.links, columns=Link._fields)
 
     def table(self) -> Table:

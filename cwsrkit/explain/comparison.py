@@ -34,8 +34,16 @@ _FIRST_LOOK, _LONGEST_LOOK = 64, 1 << 16
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Shown):
-    """`tick` is the first at which a stored field differs, or None. `values` and `causes` are each
-    world's.
+    """What `ck.compare` returns. Print it for each world's writes.
+
+    Attributes:
+        reason: The finding, in a sentence.
+        tick: The first at which a stored field differs, or None.
+        rule: The cause through which they part.
+        field: The field that differs.
+        entity: Where it differs, by dimension.
+        values: Its value in each of the two worlds.
+        causes: For each world, the `Cause`s that made that value.
     """
 
     reason: str
@@ -48,6 +56,7 @@ class Comparison(Shown):
 
     @property
     def same(self) -> bool:
+        """True if no difference was found."""
         return self.tick is None
 
     def page(self) -> Page:

@@ -244,7 +244,21 @@ def alarms(timeline: Timeline) -> pd.DataFrame:
 
 @dataclass(frozen=True, repr=False)
 class DeviationTrace(Shown):
-    """One deviation at one entity. `intensity` is its history, and `source` the rule that raised it."""
+    """What `World.deviation_trace` returns: one deviation at one entity.
+
+    Attributes:
+        name: The watch's name.
+        tick: The tick that was asked about.
+        entity: The entity's label, by dimension.
+        status: "none", "active", "alarm", "converging" or "converged".
+        level: "low", "medium", "high" or "critical".
+        priority: The level, from 1 to 4. An alarm makes it 5, and convergence 0.
+        intensity: Its history.
+        spread: The fields downstream of the watched value.
+        source: The cause that raised it, or None.
+        root_cause: A `CausalChain` that leads back from there.
+        summary: The finding, in a sentence.
+    """
 
     name: str
     tick: int

@@ -45,7 +45,17 @@ _READ = (
 
 
 class Cause(NamedTuple):
-    """One step in making a value. A `set` that lost is not `applied`, and `after` is what it asked for."""
+    """One step in making a value.
+
+    Attributes:
+        cause: A rule, procedure or constraint, or a word in brackets such as "(clamp)".
+        action: What it did, as it was written.
+        before: The value that it met.
+        after: The value that it left, or that it asked for if it was not applied.
+        change: How far it moved the value.
+        applied: False for a `set` that lost to another.
+        note: A remark, such as the rule that it lost to.
+    """
 
     cause: str
     action: str
@@ -58,7 +68,18 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class FieldExplanation(Shown):
-    """The step from `tick` to the next, which took the field from `before` to `after`."""
+    """What `World.why` says of a field. Print it for a table.
+
+    Attributes:
+        field: The field's full name.
+        tick: The tick that the step started from.
+        entity: The entity's label, by dimension.
+        before: The value at `tick`.
+        after: The value one tick later.
+        changes: A `Cause` for each write, in the order that they were merged. For a derived field, how its
+            ingredients moved.
+        reason: What happened, in a sentence.
+    """
 
     field: str
     tick: int

@@ -23,10 +23,16 @@ from cwsrkit.program.population_engine import CLAMP
 
 @dataclass(frozen=True)
 class Condition:
-    """A part of a rule's condition. `values` holds what it read.
+    """A part of a rule's condition.
 
-    `contribution` is `satisfaction` times `weight`. A gate has neither: it vetoes the rule when it fails.
-    `holds` is what Python would say, and is None if a value was missing.
+    Attributes:
+        text: The part as it was written.
+        holds: What Python would say of it, or None if a value was missing.
+        satisfaction: How well it is met, from 0 to 1.
+        weight: Its share of the strength. A gate has none: it vetoes the rule when it fails.
+        contribution: `satisfaction` times `weight`, or None for a gate.
+        values: What it read, by name.
+        parts: The conditions inside it.
     """
 
     text: str
@@ -61,7 +67,20 @@ class Condition:
 
 @dataclass(frozen=True, repr=False)
 class RuleExplanation(Shown):
-    """The step from `tick` to the next. A crisp rule has no `threshold`, and a strength of 1 or 0."""
+    """What `World.why` says of a rule. Print it for a table.
+
+    Attributes:
+        rule: The rule's name.
+        tick: The tick that the step started from.
+        entity: The entity's label, by dimension.
+        fired: Whether the rule fired there.
+        strength: From 0 to 1. For a crisp rule, 1 or 0.
+        threshold: The strength that it needs, or None for a crisp rule.
+        conditions: A `Condition` for each part of its condition.
+        effects: A `Cause` for what each action did, and for any clamp on those fields.
+        reason: Why it fired or not, in a sentence.
+        place: The tick and the entity, in words.
+    """
 
     rule: str
     tick: int

@@ -19,10 +19,11 @@ WIDEST_RADIUS = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grid:
-    """`rows` by `columns` cells, along the dimensions y and x. A cell's id is `y * columns + x`.
+    """`rows` by `columns` cells, to give as a scale's size. A cell's id is `y * columns + x`.
 
     With `wrap` the edges join. `mask` is True at the cells that exist: the others have no values, fire no
-    rules and are nobody's neighbours.
+    rules and are nobody's neighbours. `dims` names the two dimensions in results, and `coordinates` labels
+    them.
     """
 
     rows: int
@@ -56,8 +57,9 @@ class Grid:
 
     @staticmethod
     def like(data: xr.DataArray, wrap: bool = False, mask: Any = None) -> Grid:
-        """A grid with a DataArray's two dimensions and their coordinates. By default, cells with NaN do not
-        exist.
+        """A grid with a DataArray's two dimensions and their coordinates.
+
+        Without a `mask`, the cells where the data is NaN do not exist.
         """
         if not isinstance(data, xr.DataArray) or data.ndim != 2:
             raise ModelError(

@@ -59,7 +59,15 @@ def _operator(op: str, reflected: bool = False) -> Any:
 
 
 class Expr:
-    """A value at each entity of some scale, at each tick. Build larger ones with operators."""
+    """A value at each entity of some scale, at each tick. It has no numbers until a world runs.
+
+    Build larger ones with `+ - * / // % **`, the comparisons, and `& | ^ ~` for conditions. Python's `and`,
+    `or`, `not` and `if` raise an error, so write `(a > 1) & (b < 2)`. `wage[work]` reads through a pointer,
+    and `rate[state]` looks up an array parameter.
+
+    `set`, `add`, `flow` and `ramp_to` make actions for rules. They apply only to a stored field, or to
+    `field[pointer]`.
+    """
 
     __slots__ = ("args", "attr", "op")
 
@@ -149,7 +157,7 @@ class Expr:
         return Action("add", place_of(self), as_expr(value), scale_name(per, "per"))
 
     def flow(self, rate: Any, per: Any = None) -> Action:
-        """Add `rate * ck.dt`, times the rule's `every`."""
+        """Add `rate * ck.dt`, times the rule's `every`: one Euler step. `per` is that of `add`."""
         return Action("flow", place_of(self), as_expr(rate), scale_name(per, "per"))
 
     def ramp_to(self, target: Any, step: Any = None) -> Action:
@@ -162,8 +170,10 @@ class Expr:
         )
 
     def shift(self, y: int = 0, x: int = 0, fill: Any = 0) -> Expr:
-        """This value on a grid, moved by whole cells with xarray's sign. Beyond the edge it is `fill`, or
-        wraps.
+        """This value on a grid, moved by whole cells.
+
+        The sign is xarray's: after `shift(x=1)` a cell has the value of the one before it. What would come
+        from a masked cell, or from beyond an edge that does not wrap, is `fill`.
         """
         if not all(isinstance(step, numbers.Integral) for step in (y, x)):
             raise ModelError(f"shift moves by whole numbers of cells, not y={y!r}, x={x!r}.")
@@ -244,7 +254,10 @@ def scale_name(scale: Any, argument: str) -> str | None:
 
 
 class Handle(Expr):
-    """A field or a parameter. It follows its name, so it stays good when that is declared again."""
+    """A field or a parameter, as an expression.
+
+    It follows its name, so it stays good when that is declared again.
+    """
 
     __slots__ = ()
 
@@ -253,4 +266,5 @@ class Handle(Expr):
 
     @property
     def name(self) -> str:
+        """Its full name: "scale.field" for a field."""
         return str(self.attr)

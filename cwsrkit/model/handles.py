@@ -24,7 +24,10 @@ def _statistic(op: str, statistic: str, doc: str) -> Any:
 
 
 class Track:
-    """A value's recent past. Until the window is full, each statistic uses the ticks that there are."""
+    """A value's recent past, as `Model.track` returns it. Each statistic is an expression.
+
+    Until the window is full, each uses the ticks that there are.
+    """
 
     def __init__(self, name: str, clock: Clock) -> None:
         self.name, self._clock = name, clock
@@ -37,7 +40,7 @@ class Track:
     full = _statistic("trend", "full", "True once the window has all its ticks.")
 
     def lag(self, ticks: Any = 1) -> Expr:
-        """The value that many ticks ago, or else the oldest there is."""
+        """The value `ticks` ago, or else the oldest there is. `ticks` must be less than the window."""
         return Expr("trend", attr=Statistic(self.name, "lag", self._clock.ticks(ticks, "a lag")))
 
     def __repr__(self) -> str:
@@ -45,7 +48,10 @@ class Track:
 
 
 class Watch:
-    """A value's deviation from its target."""
+    """A value's deviation from its target, as `Model.watch` and `converge` return it.
+
+    Each attribute is an expression, for rules, derived fields and `World.history`.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -55,8 +55,12 @@ class Model(Shown):
     `dt` is the length of a tick: a number, or a duration such as "1D". With `start`, ticks have dates.
     `graded=True` gives every rule a threshold of 0.6 unless it has its own.
 
-    Declaring the same kind of thing under the same name replaces it in place, so a cell can be run twice.
-    A declaration that is refused changes nothing.
+    Declaring the same kind of thing under the same name replaces it in place, so a cell can be run twice. A
+    declaration that is refused changes nothing.
+
+    `m[name]` gives the handle of a scale, field, parameter, track or watch, where a field's name is
+    "scale.field". `del m[name]` removes a declaration that nothing else uses. `name in m` tests for one, and
+    a loop over `m` gives all the names.
     """
 
     def __init__(
@@ -69,6 +73,7 @@ class Model(Shown):
 
     @property
     def name(self) -> str:
+        """The name that labels its worlds and their results."""
         return self._catalogue.name
 
     @property
@@ -184,9 +189,14 @@ class Model(Shown):
         bounds: tuple[float | None, float | None] | None = None,
         unit: str | None = None,
     ) -> Handle:
-        """A number that a World can change without compiling anything, within `bounds`.
+        """A number or bool that a World can change without compiling anything.
 
-        A list, or a dict from strings, makes an array: `table[category]` and `ck.interp` read it.
+        `bounds` is `(low, high)`, where either may be None. A value outside them is refused, and `evolve`,
+        `ck.calibrate` and `ck.sensitivity` search within them. `unit` is checked against what it is used
+        with.
+
+        A list, or a dict from strings, makes an array: `table[category]` and `ck.interp` read it. A World can
+        change its values, but not its length.
         """
         with located(f"parameter {checked_name(name)!r}"):
             given, labels = parameter_values(value)
@@ -247,7 +257,7 @@ class Model(Shown):
             self._declare(rule)
 
     def always(self, name: str, *actions: Any, **options: Any) -> None:
-        """A rule with no condition. It takes the options of `when`."""
+        """A rule that acts on every tick, at every entity. It takes the options of `when`."""
         self.when(name, True, *actions, **options)
 
     def procedure(
@@ -310,12 +320,19 @@ class Model(Shown):
             )
 
     def invariant(self, name: str, condition: Any) -> None:
-        """A condition that must always hold. A tick that would break it fails, and leaves the world whole."""
+        """A condition that must always hold, at every entity of its scale.
+
+        A tick that would break it raises `TickError`, and leaves the world whole. `World.set` is not checked
+        against it.
+        """
         with located(f"invariant {checked_name(name, '')!r}"):
             self._declare(InvariantDeclaration(name, as_expr(condition)))
 
     def track(self, name: str, value: Any, window: Any) -> Track:
-        """The last `window` ticks of a value, the present one included, for rules to read."""
+        """Remember the last `window` ticks of a value, the present one included, for rules to read.
+
+        `window` is a count of at least 2, or a duration. That many values are stored for each entity.
+        """
         with located(f"track {checked_name(name, '')!r}"):
             self._declare(TrackDeclaration(name, as_expr(value), self.clock.ticks(window, "window=", 2)))
         return Track(name, self.clock)
@@ -437,7 +454,10 @@ class Model(Shown):
         return iter(list(self._catalogue.declarations))
 
     def to_ws(self) -> str:
-        """The model as WorldScript, which `ck.parse` and `ck.read` turn back into the same model."""
+        """The model as WorldScript, which `ck.parse` and `ck.read` turn back into the same model.
+
+        The text holds the model's data in full. A model that has a procedure is refused.
+        """
         from cwsrkit.script.writing import to_ws
 
         return to_ws(self)

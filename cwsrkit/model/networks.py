@@ -75,9 +75,11 @@ def edge_table(edges: Any) -> pd.DataFrame:
 
 
 class Network(Scale, Neighbours):
-    """Both the scale of the edges and each node's neighbours: in a directed network, those that it points to.
+    """Both the scale of the edges and each node's neighbours, as `Scale.network` returns it.
 
-    Inside its aggregates, a field of the edges is that of the edge to the neighbour.
+    It has the methods of a `Scale`, which declare fields of the edges and spawn or remove them, and those of
+    `Neighbours`. In a directed network, a node's neighbours are those that it points to. Inside its
+    aggregates, a field of the edges is that of the edge to the neighbour.
     """
 
     def __init__(self, model: Model, name: str, nodes: str) -> None:
@@ -86,13 +88,15 @@ class Network(Scale, Neighbours):
 
     @property
     def source(self) -> Expr:
-        """A pointer from each edge. A rule that uses one on an undirected network sees each edge both
-        ways.
+        """A pointer from each edge to the node where it starts.
+
+        A rule that uses `source` or `target` on an undirected network sees each edge both ways.
         """
         return Expr("end", attr=End(self.name, "source"))
 
     @property
     def target(self) -> Expr:
+        """A pointer from each edge to the node where it ends."""
         return Expr("end", attr=End(self.name, "target"))
 
     @property
@@ -101,17 +105,17 @@ class Network(Scale, Neighbours):
         return Neighbours(self._space._replace(space="in"))
 
     def random(self, where: Any = None, *, of: Any = None, name: str | None = None) -> Expr:  # type: ignore[override]
+        """A pointer to a neighbouring node, not to an edge. See `Neighbours.random`."""
         return Neighbours.random(self, where, of=of, name=name)
 
     def _path(self, answer: str, to: Any, cost: Any) -> Expr:
         return Expr("path", as_expr(to), 1.0 if cost is None else cost, attr=Path(self.name, answer))
 
     def distance(self, to: Any, cost: Any = None) -> Expr:
-        """From each node to the nearest goal: a label, or a condition on the nodes. It is inf with no way
-        there.
+        """The length of the shortest way from each node to the nearest goal, or inf if there is none.
 
-        `cost` is a value of the edges, 1 by default. An edge whose cost is negative, infinite or NaN is
-        closed.
+        `to` is a label, or a condition on the nodes. `cost` is a value of the edges, 1 by default. An edge
+        whose cost is negative, infinite or NaN is closed.
         """
         return self._path("distance", to, cost)
 

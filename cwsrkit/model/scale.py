@@ -103,7 +103,11 @@ def _category(values: Sequence[str]) -> Kind:
 
 
 class Scale:
-    """A set of entities. It follows its name, so it stays good when the scale is declared again."""
+    """A set of entities, as `Model.macro`, `meso` and `micro` return it.
+
+    It follows its name, so it stays good when the scale is declared again. `scale["water"]` is the handle of
+    one of its fields.
+    """
 
     def __init__(self, model: Model, name: str) -> None:
         self.model = model
@@ -115,6 +119,7 @@ class Scale:
 
     @property
     def level(self) -> str:
+        """Which of "macro", "meso" and "micro" it was declared as."""
         return self._layout.level
 
     @property
@@ -124,16 +129,17 @@ class Scale:
 
     @property
     def labels(self) -> pd.Index | None:
+        """The labels of the entities that it starts with, or None for a single node."""
         return self._layout.labels
 
     @property
     def id(self) -> Expr:
-        """Each entity's number, from 0."""
+        """Each entity's number, from 0. Newborns count on, and a number is never used again."""
         return Expr("id", attr=self.name)
 
     @property
     def parent(self) -> Expr:
-        """A pointer to the entity that each one lies within."""
+        """A pointer to the entity that each one lies within. `scale.parent.set(...)` moves it to another."""
         parent = self._layout.parent
         if parent is None:
             raise ModelError(f"{self.name} lies within no scale. Declare it with within=.")
@@ -150,6 +156,7 @@ class Scale:
 
     @property
     def x(self) -> Expr:
+        """On a grid: each cell's column, or its coordinate if the grid came from data."""
         return Expr("axis", attr=Statistic(self.name, "x"))
 
     def sample(self, n: Any, where: Any = None, *, by: Any = None, name: str | None = None) -> Expr:
@@ -161,7 +168,11 @@ class Scale:
         return chosen if where is None else as_expr(where) & chosen
 
     def neighbors(self, radius: int = 1, diagonal: bool = True) -> Neighbours:
-        """On a grid: the cells within `radius` steps, which may be diagonal or not."""
+        """On a grid: the cells within `radius` steps, which is at most 10.
+
+        By default those are the 8 around a cell. With `diagonal=False` a step goes only along a row or a
+        column, which leaves 4.
+        """
         if self._layout.grid is None:
             raise ModelError(
                 f"{self.name} is not a grid. Declare it with ck.Grid, or use .network(...) or .near(...)."
@@ -176,8 +187,11 @@ class Scale:
         )
 
     def near(self, x: Any, y: Any, radius: Any, wrap: Any = None) -> Neighbours:
-        """In continuous space: the others within `radius`. `wrap` is the side of a periodic square, or
-        (width, height).
+        """In continuous space: the others within `radius`, found afresh at each tick.
+
+        `x` and `y` are any expressions, and `radius` is a number or a parameter. `wrap` is the side of a
+        periodic square, `(width, height)`, or True to take both from the ranges of `x` and `y`. Memory grows
+        with the number of pairs.
         """
         width, height = wrap if isinstance(wrap, tuple | list) and len(wrap) == 2 else (wrap, wrap)
         if wrap is True:
@@ -208,8 +222,10 @@ class Scale:
             return declare_network(self, name, edges, directed)
 
     def spawn(self, count: Any = 1, /, **fields: Any) -> Spawn:
-        """An action: each firing makes `count` new entities. A field that is left out takes its first
-        value.
+        """An action: each firing makes `count` new entities, which first act in the next tick.
+
+        `count` and the values in `fields` are read where the rule fires. A field that is left out takes its
+        first value, drawn afresh.
         """
         return Spawn(
             self.name,
@@ -333,7 +349,11 @@ class Scale:
         unit: str | None = None,
         reference: Any = None,
     ) -> Handle:
-        """A field that always equals `formula` of the present state, clamped to `range`."""
+        """A field that always equals `formula` of the present state, clamped to `range`.
+
+        Rules can read it, and cannot write to it. Derived fields cannot form a cycle. `unit` and `reference`
+        are those of `field`.
+        """
         name = self._full_name(name)
         with located(f"derived field {name!r}"):
             limits = as_range(range, None, "range")
@@ -352,8 +372,11 @@ class Scale:
     ) -> Handle:
         """Outside data with a row for each tick: a path, a pandas or xarray object, an array or a list.
 
-        Dates are aligned to the model's calendar and column labels to the scale's. A single column is
-        seen by every entity. Of several, it takes `column`, or else the one that has the input's name.
+        Dates are aligned to the model's calendar and column labels to the scale's. A single column is seen by
+        every entity. Of several, it takes `column`, or else the one that has the input's name.
+
+        A NaN is allowed, and fails the tick of a rule that uses it. A run cannot go beyond the last row.
+        `range`, `unit` and `reference` are those of `field`.
         """
         name, layout = self._full_name(name), self._layout
         with located(f"input {name!r}"):

@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 
 class Sleep:
-    """`asleep` is true of a group whose members are at rest."""
+    """What `Model.sleep` returns.
+
+    Attributes:
+        asleep: A condition that is true of a group whose members are at rest.
+    """
 
     def __init__(self, group: Scale, asleep: Expr, pools: dict[str, Handle]) -> None:
         self._group, self.asleep, self._pools = group, asleep, pools

@@ -24,15 +24,18 @@ class Around(NamedTuple):
 
 
 def own(x: Any) -> Expr:
-    """Inside an aggregate over neighbours: `x` at the entity whose neighbours they are."""
+    """Inside an aggregate over neighbours: `x` at the entity whose neighbours they are.
+
+    `beside.count(height > ck.own(height))` counts the neighbours that lie higher.
+    """
     return Expr("own", x)
 
 
 class Neighbours:
-    """Each entity's neighbours, which never include itself.
+    """Each entity's neighbours, as `Scale.neighbors`, `near` and `network` return them.
 
-    What is aggregated is read at the neighbour; `ck.own(x)` reads at the entity, and a draw is made for each
-    pair.
+    An entity is never its own neighbour. What is aggregated is read at the neighbour, and `where` leaves out
+    those at which it is false. `ck.own(x)` reads at the entity, and a draw is made for each pair.
     """
 
     def __init__(self, space: Around, **settings: Any) -> None:
@@ -44,19 +47,23 @@ class Neighbours:
         return Expr("around", x, True if where is None else where, *given.values(), attr=attr)
 
     def sum(self, x: Any, where: Any = None) -> Expr:
+        """The total of `x` over the neighbours, or 0 if there are none."""
         return self._aggregate("sum", x, where)
 
     def count(self, condition: Any = True) -> Expr:
+        """How many neighbours meet `condition`: by default, all of them."""
         return self._aggregate("count", condition, None)
 
     def mean(self, x: Any, where: Any = None, weights: Any = None, empty: Any = None) -> Expr:
-        """With no neighbours it is `empty`, or else NaN. So are `min` and `max`."""
+        """The mean of `x` over the neighbours, by `weights` if given. With none it is `empty`, or else NaN."""
         return self._aggregate("mean", x, where, weights=weights, empty=empty)
 
     def min(self, x: Any, where: Any = None, empty: Any = None) -> Expr:
+        """The least `x` among the neighbours. With none it is `empty`, or else NaN."""
         return self._aggregate("min", x, where, empty=empty)
 
     def max(self, x: Any, where: Any = None, empty: Any = None) -> Expr:
+        """The greatest `x` among the neighbours. With none it is `empty`, or else NaN."""
         return self._aggregate("max", x, where, empty=empty)
 
     def argmin(self, x: Any, where: Any = None) -> Expr:

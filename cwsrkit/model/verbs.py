@@ -30,7 +30,7 @@ def transfer(amount: Any, source: Any, target: Any, *, partial: bool = False, pe
 
 
 def emit(name: str) -> Signal:
-    """Raise an event, which rules can read in the next tick with `happened`."""
+    """An action: raise an event, which rules can read in the next tick with `happened`."""
     return Signal("emit", _name(name, "an event"))
 
 
@@ -45,7 +45,10 @@ def happened(name: str, *, per: Any = None) -> Expr:
 
 
 def cancel(rule: str) -> Signal:
-    """Drop what a delayed rule has pending at this entity."""
+    """An action: drop what the delayed rule of this name has pending at this entity.
+
+    A rule with `cancellable=False` keeps its firings.
+    """
     return Signal("cancel", _name(rule, "a rule"))
 
 

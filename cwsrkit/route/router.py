@@ -95,10 +95,12 @@ class Router(Settings):
 
     @property
     def routes(self) -> list[str]:
+        """The names that `use` takes. One that is listed may still be refused on this machine."""
         return ["auto", *(name for name in self.backends or () if "-" not in name)]
 
     @property
     def policies(self) -> list[str]:
+        """The names that `policy` takes."""
         return list(POLICIES)
 
     def use(self, route: str | None = None, policy: str | None = None) -> None:
@@ -240,7 +242,10 @@ class Router(Settings):
 
     @property
     def log(self) -> pd.DataFrame:
-        """A row for each decision, with like ones merged."""
+        """A row for each stretch of ticks on one route, with the `reason` for it and what it cost.
+
+        It keeps the last 10,000. Replays for history and explanations are not logged.
+        """
         return self._known.frame()
 
     @property

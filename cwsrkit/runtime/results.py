@@ -252,8 +252,9 @@ def record_tree(
 
 
 def to_frame(results: xr.DataTree, scale: Any) -> pd.DataFrame:
-    """One scale of a run's results, or of a state, as a tidy table: a row for each tick and entity that was
-    there.
+    """One scale of a run, a sweep or a state, as a tidy table.
+
+    It has a column for each field, and a row for each tick and entity that was there.
     """
     name = getattr(scale, "name", scale)
     if not isinstance(results, xr.DataTree):

@@ -24,7 +24,10 @@ def model_of(text: str, file: str, folder: Path = Path(), name: str = "model") -
 
 
 def parse(text: str, *, folder: str | os.PathLike[str] = ".") -> Model:
-    """The Model that some WorldScript declares. The paths of its tables start from `folder`."""
+    """The Model that some WorldScript declares. The paths of its tables start from `folder`.
+
+    A mistake raises `ModelError`, with its `line` and `column`.
+    """
     if not isinstance(text, str):
         raise ModelError(f"ck.parse takes text, not {type(text).__name__}. For a file, use ck.read(path).")
     return model_of(text, "<text>", Path(folder))

@@ -45,7 +45,11 @@ def _refuse_other_codecs(path: Path) -> None:
 
 
 def open_records(path: Any) -> xr.DataTree:
-    """The records that `world.run(store=path)` wrote. Every file is checked now, and read again on demand."""
+    """The records that `World.run` or `ck.sweep` wrote with `store=path`.
+
+    Every file is checked now, and read again on demand. A store that is unfinished or damaged raises
+    `StoreError`.
+    """
     path = store_path(path)
     try:
         manifest = existing(path)

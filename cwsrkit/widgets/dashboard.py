@@ -40,7 +40,23 @@ _TABS = ".bk-tab { font-size: 13px; padding: 5px 14px }"
 
 
 class Dashboard(Displayed):
-    """A live view of a world. Each panel is an attribute, and can be shown by itself or in any layout."""
+    """A live view of a world, as `World.dashboard` returns it. It is a Panel `Viewer`.
+
+    Each panel is an attribute, which can be shown by itself, in a Panel layout, or through its `ipywidget()`.
+
+    Attributes:
+        controls: Play, step, the scrubber, reset and branch.
+        parameters: A control for each parameter.
+        timeline: Watches, alarms, events, evolution's proposals and outside changes.
+        spaces: Grids, agents in a plane, and networks.
+        scales: For each scale, a field through time and across its entities.
+        contributions: What each cause added to a field's total.
+        firings: At how many entities each rule fired.
+        deviations: The present deviations, the alarms, and evolution's log.
+        diagram: Which rules read and write which fields.
+        router: The route of each tick, its cost, and the candidates.
+        why: The step that led to the tick in view, at one entity.
+    """
 
     def __init__(self, session: Session, options: Options) -> None:
         super().__init__()
@@ -54,6 +70,7 @@ class Dashboard(Displayed):
 
     @property
     def world(self) -> World:
+        """The world that it shows. The controls act on this world itself, or on `branch` while there is one."""
         return self.session.world
 
     @property
@@ -180,13 +197,7 @@ def dashboard(
     positions: Mapping[Any, Any] | None = None,
     colours: Mapping[Any, str] | None = None,
 ) -> Dashboard:
-    """A live view of a world, with controls. It opens on `field`, at `tick` or a date (by default, now).
-
-    `positions` names the two fields that place a scale's entities on a map, where they are not `x` and `y`.
-    `colours` gives a colour to a category's value, or to a scale of agents.
-
-    A notebook displays the result. Elsewhere, call its `.show()`, or `.servable()` under `panel serve`.
-    """
+    """`World.dashboard`, which describes the options."""
     lowered = world._lowered
     if (
         isinstance(ticks_per_second, bool)
