@@ -55,7 +55,7 @@ class Neighbours:
         return self._aggregate("count", condition, None)
 
     def mean(self, x: Any, where: Any = None, weights: Any = None, empty: Any = None) -> Expr:
-        """The mean of `x` over the neighbours, by `weights` if given. With none it is `empty`, or else NaN."""
+        """The mean of `x` over the neighbours, by `weights`. With no weight it is `empty`, or else NaN."""
         return self._aggregate("mean", x, where, weights=weights, empty=empty)
 
     def min(self, x: Any, where: Any = None, empty: Any = None) -> Expr:

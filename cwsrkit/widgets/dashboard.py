@@ -70,7 +70,7 @@ class Dashboard(Displayed):
 
     @property
     def world(self) -> World:
-        """The world that it shows. The controls act on this world itself, or on `branch` while there is one."""
+        """The world that it shows. The controls act on it, or on `branch` while there is one."""
         return self.session.world
 
     @property
