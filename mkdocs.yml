@@ -36,11 +36,12 @@ plugins:
           paths: [.]
           options:
             extensions: [docs/hooks/docstrings.py]
-            inherited_members: true
+            docstring_section_style: list
+            group_by_category: false
             line_length: 90
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

@@ -448,7 +448,7 @@ class World(Shown):
         return list(entries)
 
     def dashboard(self, **options: Any) -> Any:
-        """A live view of this world, with controls. It needs no setting up, and never changes a result.
+        """A live view of this world, with controls. What you play or set there acts on the world itself.
 
         It opens on `field`, at `tick` or a date (by default, now), and plays at `ticks_per_second` (20).
         `positions` names the two fields that place a scale on a map, as in `{"birds": ("east", "north")}`.

@@ -7,12 +7,22 @@ from typing import Any
 import griffe
 
 
+def _literal(default: Any) -> str | None:
+    if not isinstance(default, griffe.ExprName | griffe.ExprAttribute):
+        return None
+    if not (default.canonical_path.startswith("cwsrkit.") and default.canonical_name.isupper()):
+        return None
+    value = pkgutil.resolve_name(default.canonical_path)
+    return repr(value) if isinstance(value, str | int | float) else None
+
+
 class AsUsersSeeIt(griffe.Extension):
-    def on_function_instance(self, *, func: griffe.Function, **_: Any) -> None:
-        """`Any` tells a reader nothing."""
+    def on_function(self, *, func: griffe.Function, **_: Any) -> None:
+        """Neither `Any` nor the name of a constant tells a reader anything."""
         for parameter in func.parameters:
             if str(parameter.annotation) == "Any":
                 parameter.annotation = None
+            parameter.default = _literal(parameter.default) or parameter.default
         if str(func.returns) == "Any":
             func.returns = None
 
