@@ -13,7 +13,7 @@ import cwsrkit as ck
 REFERENCE = Path(__file__).parent.parent / "docs" / "reference"
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in sorted(REFERENCE.glob("*.md")))
 ENTRIES = {
-    path: set(re.findall(r"\w+", "".join(re.findall(r"members: \[(.*?)\]", options, re.S))))
+    path: set(re.findall(r"\w+", "".join(re.findall(r" members: \[(.*?)\]", options, re.S))))
     for path, options in re.findall(r"^::: (\S+)\n((?: .*\n)*)", TEXT, re.M)
 }
 CLASSES = [path for path in ENTRIES if inspect.isclass(pkgutil.resolve_name(path))]
