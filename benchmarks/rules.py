@@ -55,7 +55,9 @@ def _with_coarser_fields(nodes, fields, count, in_all):
     for scale in (country, regions):
         own = [scale.field(f"g{place}", 0.5, range=(0, 1)) for place in range((in_all - fields) // 2)]
         above = [ck.mean(handles[0], by=scale), *own]
-        m.always(scale.name, *(x.add(0.1 * (goal - x)) for x, goal in zip(own, above, strict=False)))
+        m.always(
+            f"{scale.name} moves", *(x.add(0.1 * (goal - x)) for x, goal in zip(own, above, strict=False))
+        )
     return m
 
 

@@ -67,6 +67,7 @@ from cwsrkit.script.magic import load_ipython_extension
 from cwsrkit.script.reading import parse, read
 from cwsrkit.store.records import open_records
 from cwsrkit.tables.reading import read_table
+from cwsrkit.tables.writing import write_table
 from cwsrkit.world import World, compare, load
 
 __version__ = "0.1.0"
@@ -146,5 +147,6 @@ __all__ = [
     "transfer",
     "uniform",
     "where",
+    "write_table",
     "year",
 ]

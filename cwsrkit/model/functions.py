@@ -128,7 +128,11 @@ def _everyone(x: Any) -> Any:
 
 
 def sum(x: Any, by: Any = None, where: Any = None) -> Expr:
-    """The total of `x` within each entity of `by`, or over the whole scale. An empty group gives 0."""
+    """The total of `x` within each entity of `by`, or over the whole scale. An empty group gives 0.
+
+    As in every aggregate, `by` is a coarser scale, a pointer or a category, and the condition `where` leaves
+    out the members that fail it.
+    """
     return _aggregate("sum", x, by, where)
 
 

@@ -32,8 +32,7 @@ class _Host:
         llvm.initialize_native_asmprinter()
         llvm.initialize_native_asmparser()
         features, target = llvm.get_host_cpu_features(), llvm.Target.from_default_triple()
-        # Several vectors at a time share the cost of finding operands, as far as there are registers.
-        self.width = 32 if features.get("avx512f") else 8
+        self.has_masks = bool(features.get("avx512f"))
         self._machine = target.create_target_machine(
             llvm.get_host_cpu_name(), features.flatten(), opt=1, reloc="pic", codemodel="small"
         )
@@ -79,7 +78,9 @@ def compiled(shapes: Iterable[Shape]) -> dict[Shape, Compiled]:
     new = {f"piece{number}": shape for number, shape in enumerate(found) if found[shape] is None}
     if new:
         declarations: set[str] = set()
-        functions = [function_text(name, shape, host().width, declarations) for name, shape in new.items()]
+        functions = [
+            function_text(name, shape, host().has_masks, declarations) for name, shape in new.items()
+        ]
         made = dict(
             zip(new.values(), host().link("\n".join([*declarations, *functions]), list(new)), strict=True)
         )

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cwsrkit.expr.graph import Routine
-from cwsrkit.expr.types import BOOL, BYTE, FLOAT, WORD, DType
+from cwsrkit.expr.types import BOOL, BYTE, FLOAT, INT, WORD, DType
 from cwsrkit.native_kernels.memory import LINE
 
 _FLOAT_BINARY = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
 _FLOAT_INTRINSICS = {"abs": "fabs", "floor": "floor", "round": "rint", "sqrt": "sqrt"}
+_LOGIC, _COMPARISONS = ("and", "or", "xor", "not"), ("lt", "le", "eq")
 
 
 class Operand(NamedTuple):
@@ -35,12 +36,14 @@ def _is_unsigned(dtype: DType) -> bool:
 class Code:
     """The lines of one function, whose values have `width` lanes. A width of 1 means scalars."""
 
-    def __init__(self, width: int, declarations: set[str]) -> None:
-        self.width, self._declarations = width, declarations
+    def __init__(self, width: int, declarations: set[str], has_masks: bool = True) -> None:
+        self.width, self._declarations, self._has_masks = width, declarations, has_masks
         self.lines: list[str] = []
         self._count = 0
         # The bytes that each bool was loaded from, which are 0 or 1 already.
         self._bytes: dict[str, str] = {}
+        # Without mask registers: the bools that come from 64-bit lanes, and those lanes, if they are made.
+        self._wide: dict[str, str | None] = {}
 
     def let(self, text: str) -> str:
         self._count += 1
@@ -175,8 +178,26 @@ class Code:
                 name = op
         return self.let(f"{name} {self.typed(a)}, {b.text}")
 
+    def _in_wide_lanes(self, x: Operand) -> Operand:
+        """The fence keeps LLVM from packing them to combine them, and unpacking them again to select."""
+        if not (lanes := self._wide.get(x.text)):
+            extended = Operand(self.let(f"sext {self.typed(x)} to {self.type(INT)}"), INT)
+            fenced = self._intrinsic("arithmetic.fence", self.apply("bitcast", FLOAT, [extended]))
+            lanes = self._text("bitcast", INT, [Operand(fenced, FLOAT)])
+        return Operand(lanes, INT)
+
     def apply(self, op: str, dtype: DType, args: Sequence[Operand]) -> Operand:
-        return Operand(self._text(op, dtype, args), dtype)
+        if self._has_masks or self.width == 1 or dtype != BOOL:
+            return Operand(self._text(op, dtype, args), dtype)
+        if op in _LOGIC and any(arg.text in self._wide for arg in args):
+            lanes = self.apply(op, INT, [self._in_wide_lanes(arg) for arg in args])
+            text = self._text("lt", BOOL, [lanes, self.constant(0, INT)])
+            self._wide[text] = lanes.text
+            return Operand(text, BOOL)
+        text = self._text(op, dtype, args)
+        if op in _COMPARISONS and args[0].dtype.itemsize == 8:
+            self._wide[text] = None
+        return Operand(text, BOOL)
 
     def inline(self, routine: Routine, args: Sequence[Operand]) -> Operand:
         values = dict(zip(routine.parameters, args, strict=True))
