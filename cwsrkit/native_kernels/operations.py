@@ -149,6 +149,9 @@ class Code:
             case "select":
                 return self.let(f"select {', '.join(map(self.typed, args))}")
             case "min" | "max":
+                if is_float and not self._has_masks:
+                    # Seeing a zero, LLVM would compare and mask, where one instruction will do.
+                    a = Operand(self._intrinsic("arithmetic.fence", a), FLOAT)
                 first = self.apply("lt", BOOL, [a, b] if op == "min" else [b, a])
                 return self._text("select", dtype, [first, a, b])
             case "lt" | "le" | "eq":
