@@ -11,6 +11,7 @@ from benchmarks import (
     engines,
     everyday,
     gpu,
+    growth,
     pages,
     routing,
     rules,
@@ -35,6 +36,7 @@ TABLES = {
     "text": (script.text, script.refusals, script.round_trip, commands.commands, commands.tables),
     "experiments": (sweeps.sweeps, sweeps.schelling_sweeps, sweeps.sweep_memory, sweeps.intervals),
     "dashboard": (dashboard.served, dashboard.lab, dashboard.watched, dashboard.frames),
+    "growth": (growth.growth,),
     "gpu": (gpu.gpu,),
 }
 GROUPS = {group.__name__: group for groups in TABLES.values() for group in groups}

@@ -73,6 +73,7 @@ class Reader:
         self._draws: MutableMapping[Expr, tuple[str, Layout | None]] = {}
         self._trends: dict[str, Trend] = {}
         self._deviations: dict[str, Deviation] = {}
+        self._sleeps: tuple[int, list[SleepDeclaration]] = 0, []
         self.events: dict[Event, Value] = {}
 
     def fork(self) -> Reader:
@@ -240,11 +241,10 @@ class Reader:
         return graph.any_of(index.at(scale).node < 0 for index in indexes if index.kind.target)
 
     def asleep(self, scale: Layout) -> Node:
-        sleeps = [
-            item
-            for item in self.catalogue.all(SleepDeclaration)
-            if self.layout(item.members) in scale.lineage
-        ]
+        # Every rule asks, and looking through all the declarations each time would be quadratic.
+        if self._sleeps[0] != len(self.catalogue.declarations):
+            self._sleeps = len(self.catalogue.declarations), self.catalogue.all(SleepDeclaration)
+        sleeps = [item for item in self._sleeps[1] if self.layout(item.members) in scale.lineage]
         values = [self.free_value(item.name, item.condition).at(scale) for item in sleeps]
         return graph.any_of(value.node & ~value.fault for value in values)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
@@ -82,7 +83,7 @@ class Body:
     # Where a pointer that it needs is empty, over the rule's scale.
     skipped: Node = FALSE
 
-    @property
+    @functools.cached_property
     def has_claims(self) -> bool:
         return (
             bool(self.claims)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -60,16 +61,13 @@ class DueClaim:
     target: tuple[str, Reach]
 
 
-def _key(write: Write, body: Body) -> str:
-    """Names a write by what it does, so that its pending work outlives an edit of its rule."""
-    alike = [
-        other
-        for other in body.writes
-        if (other.action.verb, other.to.field) == (write.action.verb, write.to.field)
-    ]
-    return (
-        f"{write.action.verb} {write.to.field} {next(n for n, other in enumerate(alike) if other is write)}"
-    )
+def _keyed(body: Body) -> Iterator[tuple[str, Write]]:
+    """Names each write by what it does, so that its pending work outlives an edit of its rule."""
+    alike = Counter[str]()
+    for write in body.writes:
+        what = f"{write.action.verb} {write.to.field}"
+        yield f"{what} {alike[what]}", write
+        alike[what] += 1
 
 
 def _claim_key(claim: Claim, place: int) -> str:
@@ -150,8 +148,7 @@ class Firing:
             )
 
         body = self.rule.body
-        for write in body.writes:
-            key = _key(write, body)
+        for key, write in _keyed(body):
             yield value(key, write.amount, self._lone_amount(write))
             if not write.action.adds:
                 yield "strength", self.rule.strength.at(self.rule.scale).node, None
@@ -215,9 +212,9 @@ class Firing:
             source = claim.source.field, self._landed_reach(f"{key} source", claim.source)
             target = claim.target.field, self._landed_reach(f"{key} target", claim.target)
             claims.append(DueClaim(claim.action, self._landed_value(key, claim.amount), source, target))
-        for write in body.writes:
+        for key, write in _keyed(body):
             if write.takes_a_place:
-                key, field = _key(write, body), write.to.field
+                field = write.to.field
                 rows = self._landed_value(key, write.amount)
                 held = self._landed_reach(f"{key} rows", write.to).down(self._reader.named(field).node)
                 claims.append(self._place_claim(write.action, field, rows, convert(~rows.eq(held), INT)))
@@ -255,8 +252,7 @@ class Firing:
 
     def deeds(self) -> list[Deed]:
         rule, deeds = self.rule, []
-        for write in rule.body.writes:
-            key = _key(write, rule.body)
+        for key, write in _keyed(rule.body):
             deed = self._deed_now(write, key, self.ready if self.landing else self.acts, False)
             if self.landing:
                 deed = replace(
@@ -269,8 +265,8 @@ class Firing:
                     ids=self.ids,
                 )
             deeds.append(deed)
-        for write in rule.otherwise.writes:
-            deeds.append(self._deed_now(write, f"otherwise {_key(write, rule.otherwise)}", self.failed, True))
+        for key, write in _keyed(rule.otherwise):
+            deeds.append(self._deed_now(write, f"otherwise {key}", self.failed, True))
         return deeds
 
     def _brood(self, birth: Birth, key: str, parents: Layout, fired: Node) -> tuple[str, Brood]:

@@ -20,6 +20,11 @@ TRIAL = "a trial, to measure it"
 GAIN = "it saves more than the switch costs"
 
 
+def _doubts(other: Candidate, held: Candidate) -> tuple[float, float]:
+    """What put one route's prediction out, such as a busy machine or narrow types, may do so for another."""
+    return 1.0, held.lateness if other.timing.source == PREDICTED else 1.0
+
+
 class Switching:
     """It remembers how earlier switches went, for as long as the work stays the same."""
 
@@ -63,15 +68,14 @@ class Switching:
         bar = staying * (1 - MARGIN * 2**self.churn)
         # Two guesses are compared as they are. A measured route is left only for one that wins in any case.
         is_known = held.timing.source == MEASURED
-        # What made the prediction for this route too low, such as a busy machine, may do so for any other.
-        doubt = max(1.0, held.lateness) if rival.timing.source == PREDICTED else 1.0
-        at_worst = score(cost_of(rival, horizon, doubt * rival.timing.high_s if is_known else None))
+        high_s = max(_doubts(rival, held)) * rival.timing.high_s
+        at_worst = score(cost_of(rival, horizon, high_s if is_known else None))
         if rival is not held and at_worst < bar:
             if rival.route == self._former:
                 raise Refused(Failure.SWITCH_UNPROVEN, f"{held.route} has proved worse than {rival.route}")
             return rival, GAIN
         for other in sorted(candidates, key=lambda candidate: candidate.seconds(horizon)):
-            could_win = score(cost_of(other, horizon, other.timing.low_s)) < bar
+            could_win = score(cost_of(other, horizon, min(_doubts(other, held)) * other.timing.low_s)) < bar
             is_cheap = other.seconds(_TRIAL_TICKS) < _TRIAL_SHARE * held.seconds(horizon)
             if is_known and other.timing.source != MEASURED and could_win and is_cheap:
                 return other, TRIAL

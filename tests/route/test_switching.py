@@ -202,3 +202,11 @@ def test_on_a_slow_machine_no_prediction_is_taken_at_its_word(machine):
 def test_a_setting_cannot_be_assigned_to_no_effect(machine):
     with pytest.raises(ck.RouteError, match=r"Call world.router.use"):
         machine.world().router.policy = "memory"
+
+
+def test_a_route_that_beats_its_prediction_does_not_hide_a_better_one(machine):
+    machine.backends["slow"].refuses = "it is not in this test"
+    machine.add("a", 0.002, claimed_s=0.02), machine.add("b", 0.001, claimed_s=0.01, prepare_s=0.01)
+    world = machine.world("a")
+    world.run(200, record=[]), world.router.use("auto"), world.run(2000, record=[])
+    assert routes_taken(world)[-1] == "b"
