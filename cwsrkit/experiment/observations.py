@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,12 @@ from cwsrkit.fields.kinds import as_array
 from cwsrkit.fields.layout import Layout
 from cwsrkit.model.declarations import located
 from cwsrkit.program.lowering import Lowered
+from cwsrkit.tables.positions import is_calendar_period
 from cwsrkit.tables.reading import as_table, is_path
 from cwsrkit.tables.series import series_from
 from cwsrkit.tables.table import matching
+
+_EARLIEST_YEAR = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +53,19 @@ class Series:
 def _counted(index: pd.Index, clock: Clock) -> Array:
     """Numbers are ticks, or model time if that is their name."""
     name, counts = str(index.name).casefold(), index.to_numpy(float, na_value=np.nan)
-    if name != "time" and name not in ("none", "tick", "step") and clock.dt != 1:
+    if name in ("none", "tick", "step", "time"):
+        return counts / clock.dt if name == "time" else counts
+    if (is_calendar_period(name) and clock.length is not None) or counts.min() >= _EARLIEST_YEAR:
+        raise ModelError(
+            f"its rows go by {index.name!r}, which need not be the model's ticks. Index them by dates, or by "
+            "ticks from 0 under the name 'tick'."
+        )
+    if clock.dt != 1:
         raise ModelError(
             f"its rows go by {index.name!r}, and a tick lasts {clock.dt:g}, so they could be ticks or model "
             f"time. Rename them 'tick' or 'time', as with data.rename_axis('time')."
         )
-    return counts / clock.dt if name == "time" else counts
+    return counts
 
 
 def _ticks(index: pd.Index, clock: Clock) -> Array:
@@ -126,7 +136,12 @@ def _series(lowered: Lowered, what: Any, data: Any, period: Any) -> Series:
     (_, scale, is_of_steps), title, clock = measure(lowered, what), title_of(what), lowered.clock
     labels, is_dated = None if scale.grid else scale.labels, clock.start is not None
     data = series_from(
-        data, name=title.rpartition(".")[2], scale=scale.name, labels=labels, is_dated=is_dated
+        data,
+        name=title.rpartition(".")[2],
+        scale=scale.name,
+        labels=labels,
+        is_dated=is_dated,
+        is_observed=True,
     )
     frame, is_labelled = _framed(data, scale)
     rows, seen = _rows(frame.columns, is_labelled, scale), frame.notna().any(axis=1).to_numpy()
@@ -169,12 +184,18 @@ def _by_column(lowered: Lowered, given: Any) -> dict[str, Any]:
     short = {name.rpartition(".")[2]: name for name in known}
     unique = [last for last in short if sum(name.rpartition(".")[2] == last for name in known) == 1]
     used = [] if isinstance(table, xr.Dataset) else table.times()[1]
-    for column in (name for name in names if name not in (*used, "", "tick")):
+    measured = [name for name in names if name not in (*used, "", "tick")]
+    for column in measured:
         name = matching(column, known) or short.get(matching(column, unique))
         if name is None:
             raise ModelError(
-                f"the column {column!r} names no one field or rule. Say what each column measures, as "
-                f"{{'town.sick': table[{column!r}]}}. {suggest(column, known)}"
+                f"the column {column!r} names no one field or rule. If it holds the times, call it 'tick' or "
+                f"'date'. Otherwise say what it measures, as {{'town.sick': table[{column!r}]}}. "
+                f"{suggest(column, known)}"
             )
-        found[name] = series_from(given, column, is_dated=lowered.clock.start is not None)
+        others = [other for other in measured if other != column]
+        own = (
+            table if isinstance(table, xr.Dataset) else replace(table, cells=table.cells.drop(columns=others))
+        )
+        found[name] = series_from(own, column, is_dated=lowered.clock.start is not None, is_observed=True)
     return found

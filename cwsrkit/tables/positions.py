@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,64 +10,118 @@ import pandas as pd
 
 from cwsrkit.errors import ModelError
 from cwsrkit.tables.cells import TEXT
-from cwsrkit.tables.table import Table, folded, matching
+from cwsrkit.tables.table import Table, folded
 
-_PERIODS = ("year", "年份", "quarter", "month", "月份", "week", "hour", "period", "t")
-_MONTH_OF_YEAR = r"\d{4}[-/]\d\d?|\d\d?[-/.]\d{4}|\d{4}-?Q\d|[A-Za-z]{3,9}[- ]\d{4}"
+# The count that each must reach before it starts again.
+_PERIODS = {
+    **dict.fromkeys(("year", "年份"), math.inf),
+    "quarter": 4,
+    "month": 12,
+    "月份": 12,
+    "week": 52,
+    "hour": 23,
+    "minute": 59,
+    "second": 59,
+}
+_COUNTS = ("t", "period", "day", "generation", "iteration", "round")
+_MONTH_OF_YEAR = r"\d{4}[-/]\d\d?|\d\d?[-/.]\d{4}|[A-Za-z]{3,9}[- ]\d{4}"
+_QUARTER_OF_YEAR = r"\d{4}-?Q\d"
+_NUMBER = r"-?\d+([.,]\d+)?"
 _ADVICE = "With no column of dates or ticks, each row is the next tick"
 
 
-def _counted(column: pd.Series, is_period: bool) -> pd.Series | None:
-    """What it sorts by, if it counts the rows off: months such as 2012-01, or numbers."""
+def _singular(name: object) -> str:
+    return folded(name).removesuffix("s")
+
+
+def is_calendar_period(name: object) -> bool:
+    return _singular(name) in _PERIODS
+
+
+def _named_for_time(names: list[Any]) -> list[Any]:
+    return [name for name in names if _singular(name) in (*_PERIODS, *_COUNTS)]
+
+
+def _numbers(column: pd.Series) -> pd.Series | None:
     text = column.astype(TEXT).fillna("")
+    return text.str.replace(",", ".").astype(float) if text.str.fullmatch(_NUMBER).all() else None
+
+
+def _counted(column: pd.Series, is_named: bool) -> pd.Series | None:
+    """Its numbers, if it counts the rows off. Months such as 2012-01 and quarters are numbered in a row."""
+    text = column.astype(TEXT).fillna("")
+    if text.str.fullmatch(_QUARTER_OF_YEAR).all():
+        return 4 * text.str[:4].astype(float) + text.str[-1].astype(float)
     if text.str.fullmatch(_MONTH_OF_YEAR).all():
-        text = text.astype(object).str.replace(r"-?Q(\d)", lambda found: f"-{3 * int(found[1])}", regex=True)
-        months = pd.to_datetime(text, format="mixed", errors="coerce")
+        months = pd.to_datetime(text.astype(object), format="mixed", errors="coerce")
         return None if months.hasnans else (12 * months.dt.year + months.dt.month).astype(float)
-    if not text.str.fullmatch(r"-?\d+(\.\d+)?" if is_period else r"-?\d+").all():
-        return None
-    numbers = text.astype(float)
+    if (numbers := _numbers(column)) is None or is_named:
+        return numbers
     # Under another name, such as the same word in another language, it must look the part.
-    return numbers if is_period or (len(text) > 2 and (np.diff(np.sort(numbers)) == 1).all()) else None
+    steps = np.diff(np.sort(numbers))
+    is_count = len(text) > 2 and steps.all() and (numbers.is_monotonic_increasing or not np.ptp(steps))
+    return numbers if is_count else None
 
 
 def _refuse_disorder(table: Table, others: list[Any]) -> None:
-    periods = [found for name in _PERIODS if (found := matching(name, others)) is not None]
-    names = periods or [name for name in table.names[:1] if name in others]
-    counts = {name: _counted(table.cells[name], bool(periods)) for name in names}
-    keys = pd.DataFrame({name: count for name, count in counts.items() if count is not None})
-    # Months or hours come round again, unless there is a year to tell them apart.
-    if keys.empty or (keys.duplicated().any() and folded(keys.columns[0]) not in _PERIODS[:2]):
-        return
-    name, rows = keys.columns[0], table.cells.index
-    order = np.lexsort(keys.to_numpy().T[::-1])
-    if (falls := np.flatnonzero(np.diff(np.argsort(order)) < 0)).size:
-        raise ModelError(
-            f"{table.source} goes back in {name!r} at row {rows[falls[0] + 1]}. {_ADVICE}: sort them, or add "
-            "a column called 'tick'."
-        )
-    steps = np.diff(keys[name])
-    if (steps > 0).any() and (leaps := np.flatnonzero(steps > 1.5 * steps[steps > 0].min())).size:
-        raise ModelError(
-            f"{table.source} skips ahead in {name!r} at row {rows[leaps[0] + 1]}. {_ADVICE}: fill the gap, "
-            "or add a column called 'tick'."
-        )
+    named, rows = _named_for_time(others), table.cells.index
+    for name in named or [name for name in table.names[:1] if name in others]:
+        if (counts := _counted(table.cells[name], bool(named))) is None:
+            continue
+        if _singular(name) in _COUNTS and counts.duplicated().any() and not counts.is_monotonic_increasing:
+            # T may also be a temperature.
+            continue
+        before, after = counts.to_numpy()[:-1], counts.to_numpy()[1:]
+        comes_round = (before >= _PERIODS.get(_singular(name), math.inf)) & (after <= 1)
+        for fault, is_at, remedy in (
+            ("goes back", (after < before) & ~comes_round, "sort them"),
+            ("skips ahead", after > before + 1, "fill the gap"),
+            (
+                "takes less than a whole step",
+                (before < after) & (after < before + 1),
+                "drop that column",
+            ),
+        ):
+            if is_at.any():
+                raise ModelError(
+                    f"{table.source} {fault} in {name!r} at row {rows[is_at.argmax() + 1]}. {_ADVICE}: "
+                    f"{remedy}, or add a column called 'tick'."
+                )
+        if folded(name) == "t" and counts.iloc[0]:
+            raise ModelError(
+                f"{table.source} starts at {name} = {counts.iloc[0]:g}, and a run at tick 0. {_ADVICE}: "
+                "add a column called 'tick' that counts from 0."
+            )
 
 
-def by_position(table: Table, others: list[Any], is_dated: bool) -> pd.Index:
+def _named_by_count(table: Table, others: list[Any], ticks: pd.Index) -> pd.Index:
+    """Observations may be of any ticks, so a column that could hold times must agree with the positions."""
+    suspects = _named_for_time(others) or others
+    for name in suspects:
+        if not np.array_equal(_numbers(table.cells[name]), ticks):  # type: ignore[arg-type]
+            raise ModelError(
+                f"{table.source} has no column of dates or ticks, and its rows may go by {name!r}. If that "
+                "counts ticks from 0, call it 'tick'. Otherwise add a column called 'tick', 'time' or 'date'."
+            )
+    return ticks.rename(next(filter(None, suspects), None))
+
+
+def by_position(table: Table, others: list[Any], is_dated: bool, is_observed: bool) -> pd.Index:
     """`others` are the columns that are not read as values. `is_dated` says that the model has a calendar."""
-    rows = table.cells.index
-    if table.spelling is not None and others and is_dated:
+    rows, is_file = table.cells.index, table.spelling is not None
+    if is_file and is_dated and any(others):
         raise ModelError(
             f"{table.source} has no column of dates or ticks to line its rows up by. Call that column 'date' "
             "or 'tick', and write dates as 2012-01-31."
         )
-    if table.spelling is None and not rows.equals(pd.RangeIndex(len(rows))):
-        return rows
-    _refuse_disorder(table, others)
-    if (skipped := np.flatnonzero(np.diff(rows) > 1)).size:
+    if is_file and (skipped := np.flatnonzero(np.diff(rows) > 1)).size:
         raise ModelError(
             f"row {rows[skipped[0]] + 1} of {table.source} is empty, and with no column of dates or ticks it "
             "could be a gap or nothing. Remove it, or write NaN there."
         )
-    return pd.RangeIndex(len(rows))
+    ticks = pd.RangeIndex(len(rows)) if is_file else rows
+    if is_observed:
+        return _named_by_count(table, others, ticks)
+    if ticks.equals(pd.RangeIndex(len(rows))):
+        _refuse_disorder(table, others)
+    return ticks

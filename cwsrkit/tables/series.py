@@ -46,11 +46,13 @@ def series_from(
     scale: str = "",
     labels: pd.Index | None = None,
     is_dated: bool = False,
+    is_observed: bool = False,
 ) -> Any:
     """From a path, a DataFrame or a Dataset: values indexed by date or tick. Other data is left as it is.
 
     The result is one column, or one for each of a `scale`'s `labels`. These may head the table's columns,
-    or stand in a column of their own. `is_dated` says that the model has a calendar.
+    or stand in a column of their own. `is_dated` says that the model has a calendar. What `is_observed` need
+    not start at tick 0, nor have a row for every tick.
     """
     source = os.path.basename(data) if isinstance(data, str | os.PathLike) else "the data"
     table = as_table(data)
@@ -67,16 +69,18 @@ def series_from(
     names = [item for item in table.names if item not in (*used, "") or item == column]
     if column is None and used and len(names) > 1:
         names = [item for item in names if item != "tick"]
+
+    def index_of(read: list[Any]) -> pd.Index:
+        others = [item for item in table.names if item not in read]
+        return by_position(table, others, is_dated, is_observed) if times is None else times
+
     if labels is not None and column is None and matching(name, names) is None:
         headed = _as_labelled(names, labels)
         if labels.isin(headed).any():
-            index = by_position(table, [], is_dated) if times is None else times
-            return table.frame(names).set_axis(headed, axis=1).set_axis(index)
+            return table.frame(names).set_axis(headed, axis=1).set_axis(index_of(names))
     entity = None if labels is None or times is None else _entity_column(table, names, scale, labels, times)
     found = only_column([item for item in names if item != entity], column, name, source)
-    index = (
-        by_position(table, [item for item in names if item != found], is_dated) if times is None else times
-    )
+    index = index_of([found])
     values = table.column(found).set_axis(index)
     if entity is None or labels is None:
         return values

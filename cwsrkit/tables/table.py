@@ -20,6 +20,7 @@ _DATE_NAMES = ("date", "time", "datetime", "timestamp", "day", "datum", "fecha",
 _TICK_NAMES = ("tick", "step")
 _CLOCK_NAMES = ("time", "hour", "zeit", "uhrzeit", "hora", "时间")
 _DATE_PARTS = ("year", "month", "day")
+_WHOLE = r"-?\d{1,7}"
 _SPREADSHEET_DAYS = range(10_000, 80_000)
 
 
@@ -108,7 +109,7 @@ class Table:
         return cells.dtype.kind == "M" or holds_dates(cells.head(100).dropna().astype(TEXT))
 
     def _times(self, name: Any) -> pd.Series:
-        """Dates, or else ticks."""
+        """Dates, or else numbers."""
         if self.cells[name].dtype.kind == "M":
             return self.cells[name]
         text = self._written(name)
@@ -116,9 +117,12 @@ class Table:
             row = self.cells.index.difference(text.index)[0]
             raise ModelError(f"row {row} has no date or tick. Give it one, or remove the row.")
         spelling = self.spelling.dates if self.spelling else None
-        if "%" not in (spelling or "") and text.str.fullmatch(r"-?\d{1,7}").all():
-            ticks = text.astype("int64")
-            if ticks.min() in _SPREADSHEET_DAYS and folded(name) not in _TICK_NAMES:
+        is_whole = text.str.fullmatch(_WHOLE).all()
+        # Model time, unlike ticks, may have a fraction.
+        is_time = folded(name) == "time" and text.str.fullmatch(rf"{_WHOLE}([.,]\d+)?").all()
+        if "%" not in (spelling or "") and (is_whole or is_time):
+            ticks = text.astype("int64") if is_whole else text.str.replace(",", ".").astype(float)
+            if int(ticks.min()) in _SPREADSHEET_DAYS and folded(name) not in _TICK_NAMES:
                 raise ModelError(
                     f"{ticks.iloc[0]} looks like a spreadsheet's number for a day. Format the column as "
                     "dates and save it again, or call it 'tick' if it counts ticks."

@@ -116,3 +116,43 @@ def test_dates_need_a_calendar():
     node.derived("y", m.param("a", 1.0) * ck.tick)
     with pytest.raises(ck.ModelError, match="start="):
         ck.calibrate(m, {"box.y": pd.Series(VALUES, DATES)}, "a")
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [("week", [0, 3, 6, 9]), ("t", [1, 2, 3, 4]), ("Woche", [9, 0, 6, 3]), ("when", ["a", "b", "c", "d"])],
+)
+def test_a_column_that_may_hold_times_is_never_passed_over(tmp_path, name, times):
+    frame = pd.DataFrame({"x": VALUES, name: times})
+    frame.to_csv(tmp_path / "seen.csv", index=False)
+    for data in (frame, frame[1:], tmp_path / "seen.csv"):
+        with pytest.raises(ck.ModelError, match=f"may go by '{name}'"):
+            ck.calibrate(decay(), {"box.x": data}, "rate")
+
+
+def test_the_unnamed_index_that_pandas_saves_is_not_passed_over(tmp_path):
+    pd.Series(VALUES, TICKS, name="x").to_csv(tmp_path / "seen.csv")
+    with pytest.raises(ck.ModelError, match="no column of dates or ticks"):
+        ck.calibrate(decay(), tmp_path / "seen.csv", "rate")
+
+
+@pytest.mark.parametrize(
+    ("dt", "data"),
+    [
+        ("1D", pd.DataFrame({"week": [0, 1], "x": [4, 2]})),
+        (1, pd.Series([4, 2], pd.Index([1990, 1991], name="year"))),
+    ],
+)
+def test_weeks_are_not_taken_for_days_nor_a_year_for_a_tick(dt, data):
+    with pytest.raises(ck.ModelError, match="need not be the model's ticks"):
+        ck.calibrate(decay(dt=dt), {"box.x": data}, "rate")
+
+
+@pytest.mark.parametrize(
+    ("dt", "column", "ticks"), [(1, {"week": [0, 1, 2]}, [0, 1, 2]), (0.5, {"time": [0.5, 2, 3]}, [1, 4, 6])]
+)
+def test_a_column_may_count_the_rows_from_0_or_hold_model_time(dt, column, ticks):
+    m = ck.Model(dt=dt)
+    m.macro("box").derived("x", m.param("r", 1.0) * ck.tick)
+    seen = pd.DataFrame({**column, "x": [2.0 * tick for tick in ticks]})
+    assert ck.calibrate(m, {"box.x": seen}, "r").params == pytest.approx({"r": 2})

@@ -161,7 +161,7 @@ def rain_of(path, **calendar):
     [
         ("year", ["2011", "2012", "2013"]),
         ("Jahr", ["2011", "2012", "2013"]),
-        ("t", ["0", "0.5", "1"]),
+        ("t", ["0", "1", "2"]),
         ("Month,Year", ["12,2011", "1,2012", "2,2012"]),
         ("year,month", ["2011,Dec", "2012,Jan", "2012,Feb"]),
         ("when", ["2011-12", "2012-01", "2012-02"]),
@@ -176,12 +176,26 @@ def test_years_and_months_in_reverse_are_not_read_by_position(file, header, peri
         rain_of(file("".join([f"{header},rain\n", *rows[::-1]])))
 
 
-def test_a_missing_year_does_not_move_the_later_ones(file):
-    with pytest.raises(ck.ModelError, match="skips ahead in 'year' at row 4"):
-        rain_of(file("year,rain\n2011,1\n2012,2\n2014,3"))
+@pytest.mark.parametrize(
+    ("header", "periods", "message"),
+    [
+        ("year", "2011 2012 2014", "skips ahead in 'year' at row 4"),
+        ("Jahr", "2011 2012 2014", "skips ahead in 'Jahr' at row 4"),
+        ("year", "1990 1995 2000", "skips ahead in 'year' at row 3"),
+        ("weeks", "0 3 6", "skips ahead in 'weeks' at row 3"),
+        ("", "0 3 6", "skips ahead in '' at row 3"),
+        ("year,month", "2011,12 2012,1 2012,3", "skips ahead in 'month' at row 4"),
+        ("year,month", "2011,10 2011,11 2012,1", "goes back in 'month' at row 4"),
+        ("t", "0 0.5 1", "less than a whole step in 't' at row 3"),
+        ("t", "3 4 5", "starts at t = 3"),
+    ],
+)
+def test_a_count_that_is_not_that_of_the_rows_is_refused(file, header, periods, message):
+    with pytest.raises(ck.ModelError, match=message):
+        rain_of(file("\n".join([f"{header},rain", *(f"{period},5" for period in periods.split())])))
 
 
-@pytest.mark.parametrize("text", ["wind,rain\n9,5\n2,7\n4,6", "hour,rain\n12,5\n0,7\n12,6"])
+@pytest.mark.parametrize("text", ["wind,rain\n9,5\n2,7\n4,6", "hour,rain\n23,5\n0,7\n1,6"])
 def test_other_columns_need_not_be_in_order(file, text):
     assert rain_of(file(text)) == [5, 7, 6]
 
