@@ -23,13 +23,13 @@ class Block:
         self.setup, self.lowered = setup, setup.lowered
         shape = runs, len(setup.task.span)
         self.arrays = [np.zeros((*shape, *node.domain.shape), node.dtype) for node in setup.nodes]
-        self.rows, self.ends, self.done = np.zeros(runs, int), np.zeros(runs, int), 0
+        self.rows, self.done = np.zeros(runs, int), 0
         self.errors: dict[int, Exception] = {}
         self._apart: dict[int, Sequence[Segment]] = {}
 
     def finish(self, runs: Any, tick: Any) -> None:
         """Say at which tick some runs ended."""
-        self.ends[runs], self.rows[runs] = tick, tick // self.setup.task.span.step + 1
+        self.rows[runs] = tick // self.setup.task.span.step + 1
 
     def keep(self, run: int, segments: Sequence[Segment], tick: int) -> None:
         """The records of a run that was made by itself, and may have outgrown the arrays."""

@@ -85,7 +85,7 @@ def fingerprints(job: Job) -> dict[str, str]:
         try:
             task = job.task(design.model(run))
             models.append(_digest(task.catalogue))
-            records.append((task.span, task.fields))
+            records.append((task.kept, task.fields))
         except Exception as error:
             models.append(type(error).__name__)
     settings = [

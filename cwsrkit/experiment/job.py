@@ -61,9 +61,11 @@ class Job:
                 raise ModelError(
                     f"a sweep's results keep the name {name!r} for themselves. Rename that scale."
                 )
-        return Task(
-            lowered.catalogue, span, fields, [item.what for item in self.statistics.values()], self.until
-        )
+        if not self.statistics:
+            return Task(lowered.catalogue, span, fields, until=self.until)
+        # A statistic is of every tick, however few of them the records keep.
+        measured = [item.what for item in self.statistics.values()]
+        return Task(lowered.catalogue, range(span.stop), fields, measured, self.until, span.step)
 
     def settled(self, model: Model) -> Job:
         """With the default for micro fields: they are kept if they are small and nobody comes or goes."""

@@ -34,11 +34,15 @@ def _where(is_real: Array, values: Array) -> Array:
 
 
 def field_sheets(block: Block, values: Values, first: int) -> list[Sheet]:
-    rows = block.rows[: block.done]
-    ticks = block.setup.task.span[: rows.max()]
+    thinning = block.setup.task.thinning
+    rows = -(-block.rows[: block.done] // thinning)
+    ticks = block.setup.task.kept[: rows.max()]
     if not ticks:
         return []
-    recorded = {key: array[:, : len(ticks)] for key, array in values.items() if isinstance(key, tuple)}
+    recorded = {key: x[:, ::thinning][:, : len(ticks)] for key, x in values.items() if isinstance(key, tuple)}
+    if thinning > 1:
+        # A view would keep the other ticks in memory.
+        recorded = {key: array.copy() for key, array in recorded.items()}
     is_real, sheets = np.arange(len(ticks)) < rows[:, None], []
     for node, data in results.scale_datasets(block.lowered, recorded, ticks, _runs(block.done)).items():
         sheet = sheet_of(node, first, data)
@@ -88,14 +92,14 @@ def function_sheets(
 
 def _lengths(block: Block, item: Measure) -> Array:
     """How many of each run's rows a measure has."""
-    rows, span = block.rows[: block.done], block.setup.task.span
-    return np.minimum(rows, -(-block.ends[: block.done] // span.step)) if item.is_of_steps else rows
+    rows = block.rows[: block.done]
+    return np.maximum(rows - 1, 0) if item.is_of_steps else rows
 
 
 def _reduced(block: Block, item: Measure, values: Array, reducer: str) -> Array:
-    lengths, span = _lengths(block, item), block.setup.task.span
+    lengths = _lengths(block, item)
     parts = {
-        length: REDUCERS[reducer](values[lengths == length, :length], np.arange(length) * span.step)
+        length: REDUCERS[reducer](values[lengths == length, :length])
         for length in np.unique(lengths[lengths > 0]).tolist()
     }
     found = np.zeros((len(values), *values.shape[2:]), np.result_type(values.dtype, *parts.values()))

@@ -9,27 +9,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 from cwsrkit.experiment.measures import title_of
 from cwsrkit.expr.types import Array
 from cwsrkit.model.expression import Expr
 
-# Each takes (run, tick, ...) and those ticks.
-REDUCERS: dict[str, Callable[[Array, Array], Array]] = {
-    "last": lambda values, ticks: values[:, -1].copy(),
-    "max": lambda values, ticks: values.max(axis=1),
-    "min": lambda values, ticks: values.min(axis=1),
-    "mean": lambda values, ticks: values.mean(axis=1),
-    "sum": lambda values, ticks: values.sum(axis=1),
-    "std": lambda values, ticks: values.std(axis=1),
-    "argmax": lambda values, ticks: _tick_of(values, ticks, values.argmax(axis=1)),
-    "argmin": lambda values, ticks: _tick_of(values, ticks, values.argmin(axis=1)),
+# Each takes (run, tick, ...), with every tick from 0.
+REDUCERS: dict[str, Callable[[Array], Array]] = {
+    "last": lambda values: values[:, -1].copy(),
+    "max": lambda values: values.max(axis=1),
+    "min": lambda values: values.min(axis=1),
+    "mean": lambda values: values.mean(axis=1),
+    "sum": lambda values: values.sum(axis=1),
+    "std": lambda values: values.std(axis=1),
+    "argmax": lambda values: _tick_of(values, values.argmax(axis=1)),
+    "argmin": lambda values: _tick_of(values, values.argmin(axis=1)),
 }
 
 
-def _tick_of(values: Array, ticks: Array, rows: Array) -> Array:
+def _tick_of(values: Array, ticks: Array) -> Array:
     has_gaps = np.isnan(values).any(axis=1)
-    return np.where(has_gaps, np.nan, ticks[rows]) if has_gaps.any() else ticks[rows]
+    return np.where(has_gaps, np.nan, ticks) if has_gaps.any() else ticks
 
 
 class Statistic(NamedTuple):
@@ -47,7 +47,9 @@ def _statistic(given: Any) -> Statistic:
             f"not {repr(given)[:60]}. A function of the whole run goes by itself, outside any dict."
         )
     if not callable(reducer) and not (isinstance(reducer, str) and reducer in REDUCERS):
-        raise ModelError(f"a run cannot be summarised by {reducer!r}. {suggest(reducer, REDUCERS)}")
+        raise ModelError(
+            f"a run cannot be summarised by {reducer!r}. Choose from {', '.join(map(repr, REDUCERS))}."
+        )
     return Statistic(what, reducer)
 
 

@@ -62,11 +62,13 @@ def _checked(job: Job, model: Model, is_stored: bool) -> dict[str, Any]:
     job.design.check(setup.lowered)
     router_for(job.route)
     fields = {node for key, node in setup.probes.items() if isinstance(key, tuple)}
-    kept = 0 if job.function or is_stored else results.recorded_bytes(fields, setup.task.span)
+    kept = 0 if job.function or is_stored else results.recorded_bytes(fields, setup.task.kept)
     if refusal := results.memory_refusal(setup.record_bytes + kept * job.design.size):
         raise ModelError(
             f"the records of {job.design.size:,} runs are refused by the {refusal}. Keep less of each "
-            f"(record=, every=, summary=), or let the sweep write them to disk with store=."
+            "(record=, every=, summary=), or let the sweep write them to disk with store=."
+            + " With a summary, a run holds every tick until it ends."
+            * (setup.task.thinning > 1)
         )
     attrs: dict[str, Any] = {"model": model.name}
     left_out = results.micro_fields(setup.lowered)

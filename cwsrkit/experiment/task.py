@@ -38,7 +38,10 @@ def span_of(lowered: Lowered, ticks: Any, every: Any = 1) -> range:
 
 
 class Task:
-    """Probes have the keys of `field_probes`, and each measure's place in `measured`."""
+    """Probes have the keys of `field_probes`, and each measure's place in `measured`.
+
+    They are read at the ticks of `span`, and the results keep the fields of every `thinning`-th of those.
+    """
 
     def __init__(
         self,
@@ -47,11 +50,16 @@ class Task:
         fields: Sequence[str] = (),
         measured: Sequence[Any] = (),
         until: Expr | None = None,
+        thinning: int = 1,
     ) -> None:
         self.catalogue, self.span, self.end = catalogue, span, span.stop - 1
-        self.fields, self.measured = fields, measured
+        self.fields, self.measured, self.thinning = fields, measured, thinning
         self.until = None if until is None else running._Until(until)
         self.setup = functools.lru_cache(4)(functools.partial(Setup, self))
+
+    @property
+    def kept(self) -> range:
+        return self.span[:: self.thinning]
 
     @property
     def now(self) -> Setup:

@@ -102,6 +102,17 @@ def test_summaries_are_those_of_the_records(route):
         assert out["summary"][name].values == pytest.approx(values.values), name
 
 
+@pytest.mark.parametrize(("record", "end"), [(None, 30), ("box", 30), ("box", 17)])
+def test_every_thins_the_records_and_not_the_summaries(record, end):
+    m, node = box()
+    m.always("up", (x := node.field("x", 0)).add(1))
+    summary = {"n": ("up", "sum"), "end": x, "when": (x, "argmax"), "rows": (x, len)}
+    out = ck.sweep(m, 30, every=7, record=record, until=x >= end, summary=summary, route="numpy")
+    assert [out["summary"][name].item() for name in summary] == [end, end, end, end + 1]
+    if record:
+        assert out["box"]["x"][0].to_series().to_dict() == {tick: tick for tick in range(0, end, 7)}
+
+
 def test_a_function_summarises_what_a_single_run_returns_and_fails_only_its_own_run():
     def half_life(run):
         x = run["box"]["x"]
@@ -164,7 +175,7 @@ def test_progress_shows_when_asked_and_not_in_a_log(capsys):
         ({"seeds": 10**5, "ticks": 10**6}, "summary="),
         ({"ticks": None}, "how many ticks"),
         ({"record": ["box.y"]}, "Did you mean 'box.x'"),
-        ({"summary": {"top": ("box.x", "maximum")}}, "'max'"),
+        ({"summary": {"top": ("box.x", "median")}}, "Choose from 'last', 'max'"),
         ({"until": lambda world: True}, "takes a condition"),
         ({"client": "cluster"}, "dask.distributed.Client"),
         ({"model": lambda: None}, "must return a ck.Model"),
