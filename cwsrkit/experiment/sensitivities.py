@@ -33,6 +33,9 @@ _USUAL_SAMPLES = {"sobol": 1024, "morris": 64}
 _COLUMNS = {"sobol": ["S1", "S1_conf", "ST", "ST_conf"], "morris": ["mu_star", "mu_star_conf", "mu", "sigma"]}
 RANKED_BY = {"sobol": "ST", "morris": "mu_star"}
 _USUAL_SEEDS, _LEVELS = 8, 4
+_FEWEST_FOR_SOBOL = 64
+# The share by which the design alone may distort a parameter's total index.
+_MOST_DISTORTION = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,8 +178,34 @@ def _analysed(method: str, problem: Any, unit: Array, values: Array, second_orde
     return sobol.analyze(problem, values, calc_second_order=second_order, seed=1)
 
 
+def _is_balanced(unit: Array, count: int) -> bool:
+    """A total index comes from moving one parameter between two points. In a short stretch of Sobol's
+    sequence those may lie close together every time, and the index is then far too low, with a narrow interval.
+    """
+    points = unit.reshape(count, -1, unit.shape[1])
+    # Independent shares of a range differ by 1/6 in the mean square.
+    distortion = 6 * np.square(points[:, 0] - points[:, -1]).mean(axis=0) - 1
+    return count >= _FEWEST_FOR_SOBOL and np.abs(distortion).max() <= _MOST_DISTORTION
+
+
+def _sobol_design(problem: Any, count: int, second_order: bool) -> Array:
+    from SALib.sample import sobol
+
+    enough = count
+    while not _is_balanced(
+        unit := sobol.sample(problem, enough, calc_second_order=second_order, seed=1), enough
+    ):
+        enough *= 2
+    if enough > count:
+        raise ModelError(
+            f"samples={count} is too few for Sobol indices of {problem['num_vars']} parameter(s), which could "
+            f"come out far from the truth. Use samples={enough} or more, or method='morris' to rank with few runs."
+        )
+    return unit
+
+
 def _design(method: str, problem: Any, count: Any, second_order: bool) -> Array:
-    from SALib.sample import morris, sobol
+    from SALib.sample import morris
 
     is_count = isinstance(count, numbers.Integral) and 2 <= int(count) <= MOST_RUNS // (
         2 * problem["num_vars"] + 2
@@ -185,7 +214,7 @@ def _design(method: str, problem: Any, count: Any, second_order: bool) -> Array:
         wanted = "a power of two, such as 1024" if method == "sobol" else "2 or more"
         raise ModelError(f"samples= must be {wanted}, and make at most {MOST_RUNS:,} runs, not {count!r}.")
     if method == "sobol":
-        return sobol.sample(problem, count, calc_second_order=second_order, seed=1)
+        return _sobol_design(problem, count, second_order)
     if second_order:
         raise ModelError("second_order= is for method='sobol'. Morris shows interactions in its sigma.")
     return morris.sample(problem, count, num_levels=_LEVELS, seed=1)

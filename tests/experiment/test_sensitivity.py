@@ -78,21 +78,30 @@ def test_the_arguments_of_a_function_are_ranked_beside_parameters():
 def test_luck_is_averaged_over_shared_seeds_and_is_not_blamed_on_a_parameter():
     m = outbreak(50)
     m.param("idle", 0.0, bounds=(0, 1))
-    found = ck.sensitivity(m, 10, ("town.sick", "max"), samples=16)
+    found = ck.sensitivity(m, 10, ("town.sick", "max"), samples=64)
     assert found.runs.sizes["seed"] == 8
     assert found.indices.index[0] == "beta"
     assert found.indices.loc["idle", "ST"] == 0
 
 
+def test_the_fewest_samples_that_are_taken_give_equal_parameters_equal_shares():
+    m, node = box()
+    node.derived("y", sum(m.param(f"p{n}", 0.0, bounds=(0, 1)) for n in range(15)))
+    with pytest.raises(ck.ModelError, match="too few.*samples=128 or more"):
+        ck.sensitivity(m, 0, "box.y", samples=64)
+    found = ck.sensitivity(m, 0, "box.y", samples=128)
+    assert found.indices["ST"].values == pytest.approx(np.full(15, 1 / 15), abs=0.015)
+
+
 def test_an_output_that_never_changes_ranks_nothing_and_says_so():
     with pytest.warns(UserWarning, match="is 0 at every point"):
-        found = ck.sensitivity(linear(), 0, "box.y", samples=4, route="numpy")
+        found = ck.sensitivity(linear(), 0, "box.y", samples=64, route="numpy")
     assert found.indices["ST"].isna().all()
 
 
 def test_a_run_that_fails_is_reported_with_its_point_and_the_runs_are_kept():
     with pytest.raises(ck.TickError, match=r"(?s)runs failed.* at drain=0\.\d+.*rule 'fall'") as failure:
-        ck.sensitivity(draining(), 6, "box.x", {"drain": (0, 1)}, samples=4, seeds=1, route="numpy")
+        ck.sensitivity(draining(), 6, "box.x", {"drain": (0, 1)}, samples=64, seeds=1, route="numpy")
     assert failure.value.partial["summary"]["box.x"].notnull().any()
 
 
@@ -101,6 +110,7 @@ def test_a_run_that_fails_is_reported_with_its_point_and_the_runs_are_kept():
     [
         ({"method": "sobel"}, "Did you mean 'sobol'"),
         ({"samples": 1000}, "power of two"),
+        ({"samples": 32}, "too few.*samples=64 or more"),
         ({"samples": 2**40}, "at most"),
         ({"params": ["c"]}, "'c' needs a range"),
         ({"output": "box.z"}, "Did you mean 'box.y'"),
@@ -111,4 +121,4 @@ def test_a_run_that_fails_is_reported_with_its_point_and_the_runs_are_kept():
 )
 def test_a_call_that_makes_no_sense_is_refused_with_its_cause(options, message):
     with pytest.raises(ck.ModelError, match=message):
-        ck.sensitivity(**{"model": linear(), "ticks": 1, "output": "box.y", "samples": 4} | options)
+        ck.sensitivity(**{"model": linear(), "ticks": 1, "output": "box.y", "samples": 64} | options)

@@ -151,8 +151,8 @@ def test_progress_shows_when_asked_and_not_in_a_log(capsys):
     assert "7/7" in capsys.readouterr().err
     fit = ck.calibrate(decay(), {"box.x": [10, 4, 2]}, "rate", method="search", progress=True)
     assert f"{len(fit.trials)}trial" in capsys.readouterr().err
-    ck.sensitivity(decay(), 2, "box.x", samples=4, progress=True)
-    assert "16/16" in capsys.readouterr().err
+    ck.sensitivity(decay(), 2, "box.x", method="morris", samples=4, progress=True)
+    assert "12/12" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
