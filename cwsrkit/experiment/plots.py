@@ -20,7 +20,7 @@ from cwsrkit.experiment.labelling import FAILED, SUMMARY
 from cwsrkit.experiment.measures import title_of
 from cwsrkit.widgets.markup import INK, SERIES, colours_of
 
-_MOST_COLOURS, _MOST_CHARTS = len(SERIES), 9
+_MOST_COLOURS, _MOST_CHARTS, _MOST_LISTED = len(SERIES), 9, 12
 _LOOK = {"frame_width": 560, "frame_height": 260, "show_grid": True, "title": "", "shared_axes": False}
 
 
@@ -41,6 +41,45 @@ def _band(x: Any, low: Any, high: Any, colour: str, label: str) -> Any:
     return area.opts(fill_color=colour, fill_alpha=0.18, line_alpha=0)
 
 
+def _rounded(labels: Any) -> Any:
+    """So that 0.3 stands for the 0.30000000000000004 of `np.linspace`."""
+    if isinstance(labels, slice):
+        return slice(_rounded(labels.start), _rounded(labels.stop), labels.step)
+    if np.ndim(labels):
+        return [_rounded(label) for label in labels]
+    return float(f"{labels:.12g}") if isinstance(labels, float) else labels
+
+
+def _selected(data: xr.DataArray, selection: Mapping[str, Any]) -> xr.DataArray:
+    for dim, labels in selection.items():
+        if dim not in data.coords:
+            continue
+        if dim in data.dims and data[dim].dtype.kind == "f":
+            rounded = pd.Index(_rounded(data[dim].values))
+            if rounded.is_unique:
+                data, labels = data.assign_coords({dim: rounded}), _rounded(labels)
+        try:
+            found = data.sel({dim: labels})
+        except (KeyError, ValueError, TypeError):
+            found = None
+        if found is None or not found.size:
+            known = data[dim].values
+            listed = ", ".join(map(str, known[:_MOST_LISTED])) + ", ..." * (len(known) > _MOST_LISTED)
+            raise ModelError(f"the results have no {dim} = {labels!r}. Choose from {listed}.")
+        data = found
+    return data
+
+
+def _label_texts(labels: xr.DataArray) -> list[str]:
+    """Numbers have as few digits as tell them apart."""
+    values = labels.values.tolist()
+    for digits in range(6, 17) if labels.dtype.kind == "f" else ():
+        if len(set(rounded := [float(f"{value:.{digits}g}") for value in values])) == len(values):
+            values = rounded
+            break
+    return list(map(str, values))
+
+
 def _banded(data: xr.DataArray, across: str, title: str, bands: Sequence[float]) -> Any:
     others = [dim for dim in data.dims if dim not in (across, SEEDS)]
     varied = [dim for dim in others if data.sizes[dim] > 1]
@@ -48,7 +87,7 @@ def _banded(data: xr.DataArray, across: str, title: str, bands: Sequence[float])
         dim = max(others, key=lambda dim: data.sizes[dim])
         raise ModelError(
             f"{title} would be {count:,} lines. Choose some, as "
-            f"plot({title!r}, {dim}={data[dim].values[:2].tolist()})."
+            f"plot({title!r}, {dim}={_rounded(data[dim].values[:2].tolist())})."
         )
     shown = "time" if across == "tick" and "time" in data.coords else across
     x, layers = data[shown].values, []
@@ -57,7 +96,8 @@ def _banded(data: xr.DataArray, across: str, title: str, bands: Sequence[float])
         data.isel(dict(zip(others, place, strict=True)))
         for place in np.ndindex(*(data.sizes[dim] for dim in others))
     ]
-    labels = [", ".join(f"{dim} = {part[dim].item()}" for dim in varied) for part in parts]
+    texts = ([f"{dim} = {text}" for text in _label_texts(data[dim])] for dim in varied)
+    labels = [", ".join(settings) for settings in itertools.product(*texts)]
     for part, (label, colour) in zip(parts, colours_of(labels).items(), strict=True):
         runs = pd.DataFrame(part.transpose(..., across).values.reshape(-1, len(x)).astype(float))
         order = np.argsort(x) if is_ordered else np.arange(len(x))
@@ -103,9 +143,7 @@ def ensemble_plot(tree: xr.DataTree, field: Any, bands: Any, selection: Mapping[
         raise ModelError(f"there is no dimension {dim!r} to select. {suggest(dim, known[titles[0]].dims)}")
     charts = []
     for title in titles:
-        data = known[title].sel(
-            {dim: labels for dim, labels in selection.items() if dim in known[title].coords}
-        )
+        data = _selected(known[title], selection)
         data = data if data.dims else data.expand_dims(SEEDS)
         longer = [dim for dim in data.dims if dim != SEEDS and data.sizes[dim] > 1]
         numeric = [dim for dim in longer if data[dim].dtype.kind in "iuf"]

@@ -37,6 +37,16 @@ def test_without_a_field_it_draws_each_and_a_selection_narrows_them(swept):
     assert len(layers(swept.plot("town.sick", beta=0.4), hv.Curve)) == 1
 
 
+def test_values_from_linspace_are_selected_and_named_as_a_person_writes_them():
+    out = ck.sweep(decay(), 2, params={"first": 40, "rate": np.linspace(0.1, 0.5, 5)}, route="numpy")
+    (curve,) = layers(out.plot("box.x", rate=0.3), hv.Curve)
+    assert curve.dimension_values(1) == pytest.approx(decayed(range(3), rate=0.3))
+    assert [curve.label for curve in layers(out.plot("box.x"), hv.Curve)][2] == "rate = 0.3"
+    assert len(layers(out.plot("box.x", rate=slice(0.2, 0.3)), hv.Curve)) == 2
+    with pytest.raises(ck.ModelError, match="no rate = 0.35. Choose from 0.1, 0.2, 0.3, 0.4, 0.5"):
+        out.plot("box.x", rate=0.35)
+
+
 def test_what_cannot_be_drawn_is_refused_with_a_remedy(swept):
     with pytest.raises(ck.ModelError, match="Did you mean 'town.sick'"):
         swept.plot("town.sik")
@@ -55,7 +65,7 @@ def test_a_fit_is_drawn_against_its_data():
 
 
 def test_indices_are_drawn_as_bars_from_the_largest_down():
-    found = ck.sensitivity(decay(), 1, "box.x", {"rate": (0.4, 0.6), "first": (0, 100)}, samples=16)
+    found = ck.sensitivity(decay(), 1, "box.x", {"rate": (0.4, 0.6), "first": (0, 100)}, samples=64)
     total, alone = layers(found.plot(), hv.Rectangles)
     assert found.indices.index.tolist() == ["first", "rate"]
     assert total.dimension_values("x1").tolist() == found.indices["ST"].tolist()
