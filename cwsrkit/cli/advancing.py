@@ -80,7 +80,7 @@ def advance(world: ck.World, options: argparse.Namespace) -> None:
     with output.record_store(options.output) as store:
         try:
             records = world.run(
-                loading.length(world.model, options.ticks),
+                loading.length(world.model, options.ticks, start),
                 record=options.record if options.output else [],
                 every=options.every,
                 progress=options.progress,

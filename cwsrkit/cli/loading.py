@@ -18,13 +18,13 @@ from cwsrkit.model.declarations import (
     ProcedureDeclaration,
     ScaleDeclaration,
 )
+from cwsrkit.tables.dates import looks_like_date
 from cwsrkit.tables.reading import is_path, open_table
 
 TABLE_ADVICE = {
     r"\b(dates|decimal|encoding|missing|header)=\[?('[^']*'|\d+)(\]|(?!', ))": r"--\1 \2",
     r"with column=": "as NAME=FILE:COLUMN",
     r"with sheet=": "with --sheet",
-    r"(range|unit|reference)= is for numbers.*": "it takes numbers, and that column has none. Name another.",
 }
 
 
@@ -72,6 +72,12 @@ def made(function: Callable[..., ck.Model], arguments: Mapping[str, Any]) -> ck.
         ) from error
 
 
+def _not_numbers(source: str, column: str) -> dict[str, str]:
+    which = f"column {column!r}" if column else "the column of values"
+    advice = f"it takes numbers, and {which} in {source} has none. Name another, as NAME=FILE:COLUMN."
+    return {r"(range|unit|reference)= is for numbers.*": advice.replace("\\", r"\\")}
+
+
 def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
     """Each keeps its range, unit and reference."""
     inputs = model.snapshot().all(InputDeclaration)
@@ -85,14 +91,16 @@ def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
         path, column = (path, column) if is_path(path) else (source, "")
         old = found[0]
         with reworded(TABLE_ADVICE):
-            model[old.scale].input(
-                old.short_name,
-                open_table(path, **table_options(options)),
-                column=column or None,
-                range=old.range,
-                unit=old.unit,
-                reference=old.reference,
-            )
+            table = open_table(path, **table_options(options))
+            with reworded(_not_numbers(getattr(table, "source", path), column)):
+                model[old.scale].input(
+                    old.short_name,
+                    table,
+                    column=column or None,
+                    range=old.range,
+                    unit=old.unit,
+                    reference=old.reference,
+                )
 
 
 def refuse_unknown(names: Any, model: ck.Model, arguments: Mapping[str, Any]) -> None:
@@ -150,8 +158,12 @@ def saved_world(store: str, options: argparse.Namespace) -> tuple[ck.World, dict
         return ck.load(store, model, route=options.route), changes
 
 
-def length(model: ck.Model, ticks: Any) -> Any:
-    """None runs to the end of the inputs."""
+def length(model: ck.Model, ticks: Any, start: int = 0) -> Any:
+    """Of a run from `start`. None runs to the end of the inputs, and a date to that date."""
+    if isinstance(ticks, str) and looks_like_date(ticks):
+        if (end := model.clock.tick_at(ticks)) < start:
+            raise ModelError(f"the run starts at {model.clock.describe(start)}. Give --ticks a later date.")
+        return end - start
     return USUAL_TICKS if ticks is None and not model.snapshot().all(InputDeclaration) else ticks
 
 

@@ -1,19 +1,18 @@
-"""The cells of a CSV file or a worksheet, as text."""
+"""The cells of a CSV file, as text."""
 
 from __future__ import annotations
 
+import codecs
 import csv
-import datetime
 import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from cwsrkit.errors import ModelError, suggest
+from cwsrkit.errors import ModelError
 
 TEXT = "string[pyarrow]"
 # The comma comes last, because decimal commas also cut every row into equally many pieces.
@@ -45,14 +44,23 @@ def _unguarded(column: pd.Series) -> pd.Series:
     return column.str.replace(f"^'({FORMULA})", r"\1", regex=True) if is_guarded else column
 
 
+def _marked_encoding(path: Path) -> str | None:
+    """The one that a byte-order mark declares, as in Excel's "Unicode Text"."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
+        return "utf-32"
+    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else None
+
+
 def csv_cells(path: Path, separator: str | None, encoding: str) -> tuple[pd.DataFrame, str]:
     """Every row of the file, and its separator."""
-    with path.open(encoding=encoding, newline="") as file:
+    with path.open(encoding=_marked_encoding(path) or encoding, newline="") as file:
         lines = list(itertools.islice(file, ROWS_SAMPLED))
         if not any(line.strip() for line in lines):
             raise ModelError("it is empty.")
         if any("\0" in line for line in lines):
-            raise ModelError("it is not UTF-8 text. Save it as 'CSV UTF-8', or pass encoding='utf-16'.")
+            raise ModelError("it is not UTF-8 text. Save it as 'CSV UTF-8', or pass encoding='utf-16-le'.")
         separator = separator or _separator(lines)
         width = max(map(len, csv.reader(lines, delimiter=separator)))
         file.seek(0)
@@ -66,21 +74,3 @@ def csv_cells(path: Path, separator: str | None, encoding: str) -> tuple[pd.Data
                 "double quotes, and close every quote."
             ) from None
     return cells.apply(_unguarded), separator
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ")
-    return "" if value is None else str(value)
-
-
-def worksheet_cells(path: Path, sheet: str | None) -> pd.DataFrame:
-    """Of the sheet with this name, or else of the first that has any."""
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        if sheet is not None and sheet not in book.sheet_names:
-            raise ModelError(f"it has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        for name in book.sheet_names if sheet is None else [sheet]:
-            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-            if cells.size:
-                return cells.map(_as_text).astype(TEXT)
-    raise ModelError("it is empty.")

@@ -17,7 +17,7 @@ def _is_value(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell.strip())) or looks_like_date(cell.strip())
 
 
-def _has_values(row: list[str]) -> bool:
+def has_values(row: list[str]) -> bool:
     return any(map(_is_value, row))
 
 
@@ -33,14 +33,14 @@ def _header_row(top: pd.DataFrame) -> int:
     usual = Counter(reversed(widths.values())).most_common(1)[0][0]
     wide = [number for number, width in widths.items() if width >= usual]
     above = wide[0] - 1
-    if _has_values(rows[wide[0]]) and sum(map(bool, rows.get(above, ()))) > 1 and not _is_prose(rows[above]):
+    if has_values(rows[wide[0]]) and sum(map(bool, rows.get(above, ()))) > 1 and not _is_prose(rows[above]):
         return above
     for number, following in itertools.pairwise(wide):
-        is_set_apart = following > number + 1 and _has_values(rows.get(following + 1, []))
+        is_set_apart = following > number + 1 and has_values(rows.get(following + 1, []))
         is_note = rows[number][0].startswith("#") or (
             _is_prose(rows[number]) and not _is_prose(rows[following])
         )
-        if _has_values(rows[following]) or not (is_set_apart or is_note):
+        if has_values(rows[following]) or not (is_set_apart or is_note):
             return number
     return wide[-1]
 

@@ -14,11 +14,12 @@ import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError, suggest
-from cwsrkit.tables.cells import csv_cells, worksheet_cells
+from cwsrkit.tables.cells import csv_cells
 from cwsrkit.tables.columns import Spelling, decimal_mark
 from cwsrkit.tables.dates import check_spelling
 from cwsrkit.tables.header import under_header
 from cwsrkit.tables.table import Table, chosen
+from cwsrkit.tables.worksheets import worksheet_cells
 
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "CSV"),
@@ -85,6 +86,7 @@ def open_table(
     if decimal not in (None, ".", ",") or (separator is not None and len(separator) != 1):
         raise ModelError("decimal= is '.' or ',', and separator= is one character.")
     check_spelling(dates)
+    source = file.name
     try:
         if form in ("Parquet", "NetCDF"):
             data = pd.read_parquet(file.resolve()) if form == "Parquet" else _netcdf(file, sheet)
@@ -92,10 +94,11 @@ def open_table(
         if form == "CSV":
             cells, separator = csv_cells(file, separator, encoding)
         else:
-            cells = worksheet_cells(file, sheet)
+            cells, sheet = worksheet_cells(file, sheet)
+            source += f" (sheet {sheet!r})" if sheet else ""
         cells = under_header(cells, header)
     except ModelError as error:
-        raise ModelError(f"{file.name}: {error}") from None
+        raise ModelError(f"{source}: {error}") from None
     except UnicodeError:
         raise ModelError(
             f"{file.name} is not {encoding.removesuffix('-sig').upper()} text. Save it as 'CSV UTF-8', or "
@@ -105,7 +108,7 @@ def open_table(
         raise ModelError(f"{file.name} cannot be read as {form}: {error}. Save it again.") from error
     gaps = None if missing is None else _listed(missing)
     table = Table(
-        cells, file.name, Spelling(separator, decimal or decimal_mark(cells), dates, gaps), _listed(text)
+        cells, source, Spelling(separator, decimal or decimal_mark(cells), dates, gaps), _listed(text)
     )
     for name in table.text:
         table.find(name)

@@ -15,6 +15,7 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.tables.cells import TEXT
 from cwsrkit.tables.columns import Spelling, as_labels, typed
 from cwsrkit.tables.dates import holds_dates, parsed_dates, times_of_day
+from cwsrkit.tables.worksheets import UNSAVED
 
 _DATE_NAMES = ("date", "time", "datetime", "timestamp", "day", "datum", "fecha", "日期", "时间")
 _TICK_NAMES = ("tick", "step")
@@ -52,6 +53,14 @@ def _depth_of_caller() -> int:
     return next((depth for depth, name in enumerate(modules) if not name.startswith("cwsrkit.")), 1)
 
 
+def _refuse_unsaved(text: pd.Series) -> None:
+    if len(unsaved := text[text == UNSAVED]):
+        raise ModelError(
+            f"row {unsaved.index[0]} has a formula with no saved value. Open the file in a spreadsheet and save "
+            "it, which works the formulas out."
+        )
+
+
 @dataclass(frozen=True)
 class Table:
     """With a `spelling`, the `cells` are still text and are indexed by their rows in the file."""
@@ -84,6 +93,7 @@ class Table:
             return self.cells[name]
         if name not in self._read:
             try:
+                _refuse_unsaved(self.cells[name])
                 values, note = (
                     (as_labels(self.cells[name], self.spelling), None)
                     if name in map(self.find, self.text)
@@ -113,6 +123,7 @@ class Table:
         if self.cells[name].dtype.kind == "M":
             return self.cells[name]
         text = self._written(name)
+        _refuse_unsaved(text)
         if len(text) < len(self.cells):
             row = self.cells.index.difference(text.index)[0]
             raise ModelError(f"row {row} has no date or tick. Give it one, or remove the row.")

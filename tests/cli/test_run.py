@@ -76,7 +76,13 @@ def test_an_input_comes_from_the_users_file(kit):
 
 def test_text_does_not_replace_an_input_of_numbers(kit):
     Path("sky.csv").write_text("date,sky\n2012-01-01,fog\n")
-    assert "it takes numbers" in kit("run drought -p farms=20 -i rain=sky.csv").err
+    assert "numbers, and column 'sky' in sky.csv" in kit("run drought -p farms=20 -i rain=sky.csv:sky").err
+
+
+def test_a_run_and_its_resumption_stop_at_a_date(kit):
+    assert column(kit("run tank.ws -t 2024-01-02 --save t.zarr -o -").out, "level") == ["0.0", "1.0"]
+    assert column(kit("resume t.zarr -t 2024-01-03 -o -").out, "level") == ["1.0", "3.0"]
+    assert "a later date" in kit("resume t.zarr -t 2024-01-01").err
 
 
 def test_a_warning_is_one_line_on_stderr(kit):

@@ -132,6 +132,34 @@ def test_sheets_and_groups_are_chosen_by_name(tmp_path):
             ck.read_table(tmp_path / name, sheet="Two")
 
 
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_first_sheet_of_notes_is_not_taken_for_the_data(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", Notes=[["Read me"], ["from sales"]], Sales=[["n"], [3]])
+    with pytest.raises(ck.ModelError, match="t.xlsx: its first sheet, 'Notes'.*sheet=.*'Sales'"):
+        ck.read_table(path)
+    with pytest.raises(ck.ModelError, match=r"t.xlsx \(sheet 'Sales'\) has no column 'm'"):
+        ck.read_table(path, sheet="Sales", columns=["m"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("=B2+1", "a formula with no saved value"), ("#REF!", "'#REF!'")]
+)
+def test_a_formula_without_a_value_is_no_gap(tmp_path, cell, message):
+    path = workbook(tmp_path / "t.xlsx", Sales=[["a", "b"], [1, 2], [None, cell], [5, 6]])
+    with pytest.raises(ck.ModelError, match=f"column 'b': row 3 has {message}"):
+        ck.read_table(path)
+    np.testing.assert_array_equal(ck.read_table(path, columns=["a"])["a"], [1, np.nan, 5])
+
+
 @pytest.fixture
 def results():
     towns = ck.Model().meso("towns", LABELS)

@@ -94,7 +94,7 @@ def test_it_gives_the_clean_run(tmp_path, way):
     assert_is_the_clean_rain(saved(tmp_path, WAYS[way]))
 
 
-@pytest.mark.parametrize(("ending", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8")])
+@pytest.mark.parametrize(("ending", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")])
 def test_line_endings_and_a_byte_order_mark_do_not_matter(tmp_path, ending, encoding):
     assert_is_the_clean_rain(saved(tmp_path, SEMICOLONS, ending, encoding))
 
@@ -165,7 +165,7 @@ def test_an_order_that_the_file_contradicts_is_refused(tmp_path):
         ck.read_table(saved(tmp_path, lines("%d/%m/%Y")), dates="month-first")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_named_and_then_read(tmp_path, encoding):
     path = saved(tmp_path, ["Température", *SEMICOLONS], encoding=encoding)
     with pytest.raises(ck.ModelError, match="not UTF-8.*encoding="):
