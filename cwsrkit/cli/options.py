@@ -102,8 +102,8 @@ def add_records(parser: argparse.ArgumentParser) -> Any:
         "--ticks",
         type=value,
         metavar="N",
-        help=f"a count, a duration such as 30D, or the date to stop at; by default all of the inputs, or else "
-        f"{USUAL_TICKS}",
+        help="a count, a duration such as 30D, or the date to stop at; by default all of the inputs, or "
+        f"else {USUAL_TICKS}",
     )
     parser.add_argument(
         "--progress",

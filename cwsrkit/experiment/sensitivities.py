@@ -180,7 +180,7 @@ def _analysed(method: str, problem: Any, unit: Array, values: Array, second_orde
 
 def _is_balanced(unit: Array, count: int) -> bool:
     """A total index comes from moving one parameter between two points. In a short stretch of Sobol's
-    sequence those may lie close together every time, and the index is then far too low, with a narrow interval.
+    sequence those may lie close together every time, and the index is then far too low, yet looks sure.
     """
     points = unit.reshape(count, -1, unit.shape[1])
     # Independent shares of a range differ by 1/6 in the mean square.
@@ -198,8 +198,9 @@ def _sobol_design(problem: Any, count: int, second_order: bool) -> Array:
         enough *= 2
     if enough > count:
         raise ModelError(
-            f"samples={count} is too few for Sobol indices of {problem['num_vars']} parameter(s), which could "
-            f"come out far from the truth. Use samples={enough} or more, or method='morris' to rank with few runs."
+            f"samples={count} is too few for Sobol indices of {problem['num_vars']} parameter(s), which "
+            f"could come out far from the truth. Use samples={enough} or more, or method='morris' to rank "
+            "with few runs."
         )
     return unit
 

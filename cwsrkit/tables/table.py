@@ -56,8 +56,8 @@ def _depth_of_caller() -> int:
 def _refuse_unsaved(text: pd.Series) -> None:
     if len(unsaved := text[text == UNSAVED]):
         raise ModelError(
-            f"row {unsaved.index[0]} has a formula with no saved value. Open the file in a spreadsheet and save "
-            "it, which works the formulas out."
+            f"row {unsaved.index[0]} has a formula with no saved value. Open the file in a spreadsheet and "
+            "save it, which works the formulas out."
         )
 
 

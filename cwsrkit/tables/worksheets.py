@@ -75,4 +75,6 @@ def worksheet_cells(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str | 
             f"its first sheet, {name!r}, has only text, and may be notes. Say which to read with sheet=. "
             f"Choose from {', '.join(map(repr, filled))}."
         )
-    return pd.DataFrame(texts).fillna("").astype(TEXT), name if len(filled) > 1 else None
+    width = max(map(len, texts))
+    cells = pd.DataFrame([row + [""] * (width - len(row)) for row in texts], dtype=TEXT)
+    return cells, name if len(filled) > 1 else None
