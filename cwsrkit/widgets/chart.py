@@ -91,6 +91,10 @@ class Chart(Reactive):
     def _figure(self) -> tuple[Plot, Parts]:
         raise NotImplementedError
 
+    def _fitted(self, part: Any, properties: dict[str, Any]) -> dict[str, Any]:
+        """The new properties of a part, given what one page has in it now."""
+        return properties
+
     def draw(self, **scene: dict[str, Any]) -> None:
         changed = {name: new for name, new in scene.items() if not _is_same(self.scene.get(name), new)}
         if changed:
@@ -106,7 +110,7 @@ class Chart(Reactive):
         self._drawn[ref] = parts, scene
         for name, properties in scene.items():
             if drawn.get(name) is not properties:
-                parts[name].update(**_for_sending(properties))
+                parts[name].update(**_for_sending(self._fitted(parts[name], properties)))
 
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
         figure, parts = self._figure()

@@ -18,7 +18,7 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.widgets import markup
 from cwsrkit.widgets.controls import Parameters, Transport
 from cwsrkit.widgets.diagram import Diagram
-from cwsrkit.widgets.export import export, refuse_to_overwrite
+from cwsrkit.widgets.export import check_path, export
 from cwsrkit.widgets.markup import WIDE
 from cwsrkit.widgets.notebooks import Displayed
 from cwsrkit.widgets.routes import Routes
@@ -124,7 +124,7 @@ class Dashboard(Displayed):
         """
         if not isinstance(frames, numbers.Integral) or not 1 <= frames <= _MOST_FRAMES:
             raise ModelError(f"frames= must be a whole number from 1 to {_MOST_FRAMES}, not {frames!r}.")
-        refuse_to_overwrite(path)
+        check_path(path)
         session = Session(self.world, self.session.ticks_per_second)
         self.session.pause()
         self.stage.settle([])

@@ -31,8 +31,10 @@ changed.forEach(([model, name], place) => { model[name] = values[place][frames[p
 """
 
 
-def refuse_to_overwrite(given: str | os.PathLike[str]) -> None:
+def check_path(given: str | os.PathLike[str]) -> None:
     path = Path(given)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ModelError(f"{path.name!r} is no name for an export, which is a web page. End it in .html.")
     if not path.parent.is_dir():
         raise ModelError(
             f"there is no folder {os.fspath(path.parent)!r}. Make it first, or export elsewhere."

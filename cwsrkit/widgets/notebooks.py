@@ -10,9 +10,12 @@ from typing import Any
 
 import panel as pn
 from bokeh.models.ui.ui_element import UIElement
-from panel.io.notebook import patch_inline_stylesheets
+from panel.io.notebook import load_notebook, patch_inline_stylesheets
 
 from cwsrkit.errors import ModelError
+
+# For scripts that are on their way. An output waits 5 seconds for any, and then stays blank.
+_PATIENCE_MS = 2000
 
 
 def _is_under_a_prefix() -> bool:
@@ -38,6 +41,9 @@ def _load_scripts(cell: int) -> None:
     elif _is_under_a_prefix():
         config.inline, config.notebook_resources = True, "cdn"
     pn.extension()
+    if config.inline and getattr(getattr(sys.modules.get("holoviews"), "extension", None), "_loaded", False):
+        # Panel then sends no scripts, trusting those that HoloViews asked the internet for.
+        load_notebook(inline=True, load_timeout=_PATIENCE_MS)
 
 
 def inline_styles(root: Any) -> None:

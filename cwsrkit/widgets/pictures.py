@@ -88,6 +88,9 @@ class Painter:
         self._laid_out: dict[int, complex] = {}
         self._network: tuple[Any, tuple[Array, Array, Array, Array]] | None = None
 
+    def forget_ranges(self) -> None:
+        self._ranges = {}
+
     def _range(self, lowered: Lowered, field: str, values: Array) -> tuple[float, float]:
         """The declared range, or else one that covers what has been seen, until the values huddle in it."""
         (least, most), known = lowered.quantities[field].range, finite(values)

@@ -15,6 +15,7 @@ from cwsrkit.fields.layout import Layout
 from cwsrkit.runtime import running
 from cwsrkit.runtime.changes import parameter_change
 from cwsrkit.runtime.moment import Moment
+from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.widgets.lanes import Lane, wording
 from cwsrkit.widgets.markup import shortened
 
@@ -60,6 +61,10 @@ class Sight:
     def moments(self) -> list[Moment]:
         """The world's, and then the original's."""
         return [self.moment, *([] if self.original is None else [self._at(self.original, self.tick)])]
+
+    @property
+    def timelines(self) -> list[Timeline]:
+        return [world._timeline for world in (self.world, self.original) if world]
 
     @property
     def last(self) -> int:

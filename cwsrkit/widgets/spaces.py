@@ -15,6 +15,7 @@ from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.map_chart import SIDE, MapChart, Picture
 from cwsrkit.widgets.pictures import Painter, Space, spaces_of
 from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.traces import Past
 from cwsrkit.widgets.view import View
 
 WIDTH = SIDE + 66
@@ -25,7 +26,7 @@ _REACH = 1.5
 class _Map:
     def __init__(self, view: View, lowered: Lowered, space: Space) -> None:
         self.view, self.space, options = view, space, view.stage.options
-        self.painter = Painter(space, options.colours)
+        self.painter, self._pasts = Painter(space, options.colours), list[Past]()
         grounds = subjects.fields_of(lowered, space.name) if space.kind == "grid" else []
         marks = [name for scale, _ in space.agents for name in subjects.fields_of(lowered, scale)]
         marks = [name for name in marks if name not in (space.coordinates or ())]
@@ -78,7 +79,10 @@ class _Map:
         return (entity.scale, int(rows[0])) if len(rows) == 1 else None
 
     def read(self, sight: Sight) -> tuple[Moment, list[Picture]]:
-        moments = sight.moments
+        moments, pasts = sight.moments, list(map(Past.of, sight.timelines))
+        if not all(past in pasts for past in self._pasts):
+            self.painter.forget_ranges()
+        self._pasts = pasts
         marked = [self._marked(moment) for moment in moments]
         return moments[0], self.painter.pictures(moments, self.ground.value, self.dots.value or None, marked)
 

@@ -24,7 +24,7 @@ from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets.readings import rows_of, selection_for
 from cwsrkit.widgets.session import Session, Sight
 from cwsrkit.widgets.subjects import actor_scale
-from cwsrkit.widgets.traces import Trace
+from cwsrkit.widgets.traces import Past, Trace
 
 if TYPE_CHECKING:
     from cwsrkit.widgets.view import View
@@ -95,11 +95,10 @@ class Stage:
             self.session.stop_own_play()
 
     def _follow_traces(self, sight: Sight, views: Sequence[View]) -> list[Any]:
-        timelines = [world._timeline for world in (sight.world, sight.original) if world]
         self.traces = [
-            next((trace for trace in self.traces if trace.is_of(timeline)), None)
+            next((trace for trace in self.traces if trace.past == Past.of(timeline)), None)
             or Trace(timeline, self.session.report)
-            for timeline in timelines
+            for timeline in sight.timelines
         ]
         measures = [measure for view in views for measure in view.measures(sight)]
         for trace in self.traces:

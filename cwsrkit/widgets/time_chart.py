@@ -19,6 +19,8 @@ _AXIS_HEIGHT = 44
 _LEFT, _LEFT_OF_LANES, _LANE_LETTERS = 56, 130, 18
 _MOST_STEPS = 120
 _SHORTEST = 10
+_OUTLINES = "outlines"
+_NO_OUTLINE = {"x": [], "y": [], "name": "", "colour": INK, "alpha": 0}
 
 
 class Line(NamedTuple):
@@ -126,7 +128,11 @@ class TimeChart(Chart):
         if not has_dates:
             figure.xaxis[0].update(formatter=labels(), ticker=BasicTicker(min_interval=1))
         figure.ygrid.visible = not self._has_lanes
-        figure.scatter("x", "y", source=parts["extent"], size=0, line_color=None, fill_color=None)
+        figure.vspan("x", source=parts["extent"], line_color=None)
+        if self._has_lanes:
+            figure.hspan("y", source=parts["extent"], line_color=None)
+        for name in ("areas", "lines", "dashes"):
+            parts[name].name = _OUTLINES
         areas = figure.patches("x", "y", source=parts["areas"], color="colour", alpha="alpha", line_width=0)
         lines = [
             figure.multi_line("x", "y", source=parts[name], color="colour", **look)
@@ -143,6 +149,17 @@ class TimeChart(Chart):
         figure.add_layout(parts["fork"])
         figure.add_layout(parts["cursor"])
         return figure, parts
+
+    def _fitted(self, part: Any, properties: dict[str, Any]) -> dict[str, Any]:
+        """Bokeh may paint between taking new data and indexing it, as when the layout changes in the same
+        message. A line or an area that has gone then breaks the figure for good, so it stays as an empty one.
+        """
+        if part.name != _OUTLINES:
+            return properties
+        gone = len(part.data["x"]) - len(properties["data"]["x"])
+        return {
+            "data": {key: [*rows, *[_NO_OUTLINE[key]] * gone] for key, rows in properties["data"].items()}
+        }
 
     def point_at(self, tick: int, fork: int | None) -> None:
         self.draw(cursor={"location": self._x(tick)}, fork={"location": fork and self._x(fork)})
@@ -162,7 +179,7 @@ class TimeChart(Chart):
             if len(item.ticks) == 1
         ]
         marks = [mark for mark in (*marks, *dots) if np.isfinite(mark.y)]
-        heights = [-0.5, len(lanes) - 0.5] if self._has_lanes else [np.nan] * 2
+        heights = [-0.5, len(lanes) - 0.5]
         scene: dict[str, Any] = {
             "extent": {"data": {"x": self._x(np.array([0.0, max(last, _SHORTEST)])), "y": np.array(heights)}},
             "areas": {"data": self._areas(areas)},

@@ -129,11 +129,26 @@ class _Series:
         return Table(columns.pop(_TICK), columns, self.exact.width, is_sampled and self.head.tick < now.tick)
 
 
+@dataclass(frozen=True, eq=False)
+class Past:
+    """A reset, or a change to a parameter at tick 0, gives a world another."""
+
+    timeline: Timeline
+    origin: Moment
+
+    @staticmethod
+    def of(timeline: Timeline) -> Past:
+        return Past(timeline, timeline.checkpoints.moments[0])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Past) and self.timeline is other.timeline and self.origin is other.origin
+
+
 class Trace:
     """The measures of one timeline. `tables` is replaced whole, so any thread may read it."""
 
     def __init__(self, timeline: Timeline, on_error: Callable[[str], None]) -> None:
-        self.timeline, self.origin = timeline, timeline.checkpoints.moments[0]
+        self.timeline, self.past = timeline, Past.of(timeline)
         self.tables: dict[Measure, Table] = {}
         self.lane = Lane(on_error, _SHARE_OF_A_CORE, least_gap_s=0.15)
         self._series: dict[Measure, _Series] = {}
@@ -143,10 +158,6 @@ class Trace:
 
     def __getitem__(self, measure: Measure) -> Table:
         return self.tables.get(measure, _NOTHING)
-
-    def is_of(self, timeline: Timeline) -> bool:
-        """A reset, or a change to a parameter at tick 0, gives a world another past."""
-        return timeline is self.timeline and timeline.checkpoints.moments[0] is self.origin
 
     def is_finished(self, measures: Sequence[Measure]) -> bool:
         done = self._finished
@@ -160,7 +171,7 @@ class Trace:
         if not self._series.keys() >= {*measures}:
             self._spent_s = 0.0
         wanted = {
-            item: self._series.pop(item) if item in self._series else _Series(item, self.origin)
+            item: self._series.pop(item) if item in self._series else _Series(item, self.past.origin)
             for item in measures
         }
         self._series = dict(list(self._series.items())[-_MEASURES_KEPT:]) | wanted

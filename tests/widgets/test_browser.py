@@ -1,5 +1,6 @@
 """The dashboard as a person uses it, in headless Chromium."""
 
+import contextlib
 import re
 
 import pytest
@@ -22,12 +23,17 @@ depth = cells.field("depth", 10 * cells.y + cells.x, range=(0, 255))
 towns = m.meso("towns", ["<img class=injected src=x>", "$$x^2$$"])
 m.always("<b class=injected>grow</b>", towns.field("<u class=injected>", 1.0).add(1))
 m.when("下雨", depth < 250, depth.add(m.param("rain", 1, bounds=(0, 9))))
+reeds = m.micro("reeds", 12)
+m.always("shoot", reeds.field("height", 0).add(reeds.id))
 root = m.macro("site").field("root", 0.0)
 m.always("measure", root.set(ck.sqrt(m.param("area", 1.0))))
 world = ck.World(m, seed=1, route="numpy")
 """
 FIRST_PIXEL_IS = """shade => Bokeh.documents.some(
     page => [...page.all_models].some(model => model.data?.image?.[0]?.[0] === shade))"""
+TIME_AXES_HAVE_ROOM = """() => [...Bokeh.documents[0].all_models]
+    .filter(model => model.type === "Figure" && model.below[0]?.axis_label === "tick")
+    .every(figure => figure.x_range.end >= 10)"""
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +127,9 @@ def test_under_panel_serve(page, tmp_path):
         press(page, "Reset")
         expect_tick(page, "0")
         expect(page.get_by_role("alert")).to_be_hidden()
+        # The reeds' band goes in the message that hides the timeline, which makes Bokeh paint at once.
+        expect(page.get_by_text("Timeline", exact=True)).to_be_hidden()
+        page.wait_for_function(TIME_AXES_HAVE_ROOM)
         assert "Traceback" not in (tmp_path / "server.log").read_text()
 
 
@@ -142,7 +151,7 @@ IN_PANEL = f"{PANELS}pn.Column(pn.pane.Str('mine'), *panels)"
 
 
 @pytest.mark.parametrize("prefix", ["/", "/user/someone/"])
-def test_in_jupyterlab(page, tmp_path, prefix):
+def test_in_jupyterlab(chromium, page, tmp_path, prefix):
     with browser.jupyter_lab(tmp_path, prefix) as open_notebook:
         open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS])
         browser.run_cell(page, 0)
@@ -164,6 +173,13 @@ def test_in_jupyterlab(page, tmp_path, prefix):
         browser.run_cell(page, 3, is_alone=True)
         use(page)
         page.goto("about:blank")
+        if prefix != "/":
+            # Its errors are those of hvPlot, which asks the internet for scripts.
+            with contextlib.closing(browser.new_page(chromium)[0]) as other:
+                open_notebook(other, "plots", ["import hvplot.xarray", f"{MODEL}world.dashboard()"])
+                browser.run_cell(other, 0)
+                browser.run_cell(other, 1)
+                expect_tick(other, "0")
 
 
 def test_an_export_scrubs_with_no_python(page, tmp_path):

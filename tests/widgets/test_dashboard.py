@@ -69,6 +69,8 @@ def test_an_export_replaces_only_an_export(tmp_path):
     assert path.read_text() == "my notes"
     with pytest.raises(ck.ModelError, match="no folder"):
         board.export(tmp_path / "none" / "tanks.html")
+    with pytest.raises(ck.ModelError, match="End it in .html"):
+        board.export(tmp_path / "tanks.png")
     path.unlink()
     board.export(path, frames=1)
     assert "tick 4" not in path.read_text(encoding="utf-8")

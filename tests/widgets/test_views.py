@@ -77,6 +77,21 @@ def test_a_branch_and_its_original_share_bins_and_colours():
     assert [chart.scene["image"]["data"]["image"][0].max() for chart in picture.charts] == [25, 254]
 
 
+def test_a_colour_scale_forgets_a_dropped_branch_and_a_run_that_was_reset():
+    m = ck.Model()
+    land = m.meso("land", ck.Grid(1, 2))
+    m.always("rise", land.field("height", 100.0 * land.x).add(m.param("step", 10)))
+    board = opened(m, 1)
+    press(board, "branch")
+    set_parameter(board, "step", 50)
+    press(board, "step")
+    assert "10 160" in text_of(board.spaces)
+    press(board, "drop")
+    assert "20 120" in text_of(board.spaces)
+    press(board, "reset")
+    assert "0 100" in text_of(board.spaces)
+
+
 def test_contributions_stack_gains_above_and_losses_below():
     board = opened(tanks(), 1)
     chart = board.contributions.chart
