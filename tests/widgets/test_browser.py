@@ -1,6 +1,5 @@
 """The dashboard as a person uses it, in headless Chromium."""
 
-import contextlib
 import re
 
 import pytest
@@ -45,9 +44,10 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     page, errors = browser.new_page(chromium, height=1600)
-    yield page
     # Panel 1.9, the latest for Python 3.11, asks the internet for a few styles and does without them.
-    seen = [error for error in errors if not re.search(r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css", error)]
+    page.excused = [r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css"]
+    yield page
+    seen = [error for error in errors if not re.search("|".join(page.excused), error)]
     page.close()
     assert not seen, "\n".join(seen)
 
@@ -148,12 +148,17 @@ panels = board.controls, board.parameters, board.spaces, board.why
 """
 IPYWIDGETS = f"{PANELS}ipywidgets.VBox([ipywidgets.Label('mine'), *(panel.ipywidget() for panel in panels)])"
 IN_PANEL = f"{PANELS}pn.Column(pn.pane.Str('mine'), *panels)"
+HVPLOT = "import hvplot.xarray"
 
 
 @pytest.mark.parametrize("prefix", ["/", "/user/someone/"])
-def test_in_jupyterlab(chromium, page, tmp_path, prefix):
+def test_in_jupyterlab(page, tmp_path, prefix):
     with browser.jupyter_lab(tmp_path, prefix) as open_notebook:
-        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS])
+        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS, HVPLOT])
+        if prefix != "/":
+            # Under a prefix hvPlot asks the internet for Bokeh's and Panel's scripts, and gets none.
+            page.excused.append(r"Failed to load resource.*\.min\.js")
+            browser.run_cell(page, 4)
         browser.run_cell(page, 0)
         use(page)
         visit_tabs(page)
@@ -173,13 +178,6 @@ def test_in_jupyterlab(chromium, page, tmp_path, prefix):
         browser.run_cell(page, 3, is_alone=True)
         use(page)
         page.goto("about:blank")
-        if prefix != "/":
-            # Its errors are those of hvPlot, which asks the internet for scripts.
-            with contextlib.closing(browser.new_page(chromium)[0]) as other:
-                open_notebook(other, "plots", ["import hvplot.xarray", f"{MODEL}world.dashboard()"])
-                browser.run_cell(other, 0)
-                browser.run_cell(other, 1)
-                expect_tick(other, "0")
 
 
 def test_an_export_scrubs_with_no_python(page, tmp_path):
