@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.errors import ModelError, TickError, suggest
-from cwsrkit.experiment.design import MOST_RUNS, SCENARIOS, SEEDS, arguments_of, designed, made_by
+from cwsrkit.experiment.design import SCENARIOS, SEEDS, arguments_of, designed, made_by
 from cwsrkit.experiment.ensemble import Ensemble
 from cwsrkit.experiment.extras import imported
+from cwsrkit.experiment.indices import METHODS, indices_of, unit_points
 from cwsrkit.experiment.labelling import FAILED, SUMMARY
 from cwsrkit.experiment.smoothness import path_to
 from cwsrkit.experiment.space import Entry, Space, asked_bounds, entries_of, fixed_values, limits_of
@@ -29,13 +30,7 @@ from cwsrkit.model.model import Model
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.program.lowering import lower
 
-_USUAL_SAMPLES = {"sobol": 1024, "morris": 64}
-_COLUMNS = {"sobol": ["S1", "S1_conf", "ST", "ST_conf"], "morris": ["mu_star", "mu_star_conf", "mu", "sigma"]}
-RANKED_BY = {"sobol": "ST", "morris": "mu_star"}
-_USUAL_SEEDS, _LEVELS = 8, 4
-_FEWEST_FOR_SOBOL = 64
-# The share by which the design alone may distort a parameter's total index.
-_MOST_DISTORTION = 0.1
+_USUAL_SEEDS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,72 +159,6 @@ def _refusal(problem: str, runs: Ensemble, samples: pd.DataFrame, point: int, ca
     return error
 
 
-def _analysed(method: str, problem: Any, unit: Array, values: Array, second_order: bool) -> Mapping[str, Any]:
-    from SALib.analyze import morris, sobol
-
-    if method == "morris":
-        return morris.analyze(problem, unit, values, num_levels=_LEVELS, seed=1)
-    count = problem["num_vars"]
-    if np.ptp(values) == 0:
-        return {
-            name: np.full((count, count)[: 1 + ("2" in name)], np.nan)
-            for name in (*_COLUMNS[method], "S2", "S2_conf")
-        }
-    return sobol.analyze(problem, values, calc_second_order=second_order, seed=1)
-
-
-def _is_balanced(unit: Array, count: int) -> bool:
-    """A total index comes from moving one parameter between two points. In a short stretch of Sobol's
-    sequence those may lie close together every time, and the index is then far too low, yet looks sure.
-    """
-    points = unit.reshape(count, -1, unit.shape[1])
-    # Independent shares of a range differ by 1/6 in the mean square.
-    distortion = 6 * np.square(points[:, 0] - points[:, -1]).mean(axis=0) - 1
-    return count >= _FEWEST_FOR_SOBOL and np.abs(distortion).max() <= _MOST_DISTORTION
-
-
-def _sobol_design(problem: Any, count: int, second_order: bool) -> Array:
-    from SALib.sample import sobol
-
-    enough = count
-    while not _is_balanced(
-        unit := sobol.sample(problem, enough, calc_second_order=second_order, seed=1), enough
-    ):
-        enough *= 2
-    if enough > count:
-        raise ModelError(
-            f"samples={count} is too few for Sobol indices of {problem['num_vars']} parameter(s), which "
-            f"could come out far from the truth. Use samples={enough} or more, or method='morris' to rank "
-            "with few runs."
-        )
-    return unit
-
-
-def _design(method: str, problem: Any, count: Any, second_order: bool) -> Array:
-    from SALib.sample import morris
-
-    is_count = isinstance(count, numbers.Integral) and 2 <= int(count) <= MOST_RUNS // (
-        2 * problem["num_vars"] + 2
-    )
-    if not is_count or (method == "sobol" and count & (count - 1)):
-        wanted = "a power of two, such as 1024" if method == "sobol" else "2 or more"
-        raise ModelError(f"samples= must be {wanted}, and make at most {MOST_RUNS:,} runs, not {count!r}.")
-    if method == "sobol":
-        return _sobol_design(problem, count, second_order)
-    if second_order:
-        raise ModelError("second_order= is for method='sobol'. Morris shows interactions in its sigma.")
-    return morris.sample(problem, count, num_levels=_LEVELS, seed=1)
-
-
-def _pairs(found: Mapping[str, Any], titles: list[str]) -> pd.DataFrame:
-    first, second = np.triu_indices(len(titles), 1)
-    index = pd.MultiIndex.from_arrays(
-        [np.array(titles)[first], np.array(titles)[second]], names=["first", "second"]
-    )
-    frame = pd.DataFrame({name: found[name][first, second] for name in ("S2", "S2_conf")}, index)
-    return frame.sort_values("S2", ascending=False)
-
-
 def sensitivity(
     model: Model | Callable[..., Model],
     ticks: Any,
@@ -257,14 +186,13 @@ def sensitivity(
     from `samples * (len(params) + 1)`. With chance in the model, each point is the mean of `seeds` runs (8 by
     default). The other options are those of `sweep`.
     """
-    if not isinstance(method, str) or method not in _USUAL_SAMPLES:
-        raise ModelError(f"there is no method {method!r}. {suggest(method, _USUAL_SAMPLES)}")
+    if not isinstance(method, str) or method not in METHODS:
+        raise ModelError(f"there is no method {method!r}. {suggest(method, METHODS)}")
     if output is None:
         raise ModelError("say which output to explain, as in ('town.sick', 'max').")
     imported("SALib", "fit", "ck.sensitivity")
     space, catalogue = _space(model, params, fixed)
-    problem = {"num_vars": len(space), "names": space.titles, "bounds": [[0.0, 1.0]] * len(space)}
-    unit = _design(method, problem, _USUAL_SAMPLES[method] if samples is None else samples, second_order)
+    unit = unit_points(method, space.titles, samples, second_order)
     points, lowered = _samples(space, unit), lower(catalogue)
     if seeds is None:
         everything = [lowered.reader.named(name).node for name in lowered.quantities]
@@ -288,13 +216,7 @@ def sensitivity(
             )
         if np.ptp(values) == 0:
             warnings.warn(f"{name} is {values[0]:g} at every point, so nothing ranks.", stacklevel=2)
-        found = _analysed(method, problem, unit, values, second_order)
-        frame = pd.DataFrame(
-            {key: np.asarray(found[key]) for key in _COLUMNS[method]},
-            pd.Index(space.titles, name="parameter"),
-        )
-        indices[name] = frame.sort_values(RANKED_BY[method], ascending=False, kind="stable")
-        pairs[name] = _pairs(found, space.titles) if second_order else None
+        indices[name], pairs[name] = indices_of(method, space.titles, unit, values, second_order)
     title = next(iter(indices)) if len(indices) == 1 else f"{len(indices)} outputs"
     return Sensitivity(
         method, title, _stacked(indices), _stacked(pairs) if second_order else None, points, runs
