@@ -1,70 +1,25 @@
-"""The spaces of a model, and a picture of each at one moment."""
+"""A picture of a grid, a plane or a network at one moment."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from bokeh.palettes import interp_palette
 
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.layout import Layout
-from cwsrkit.model.declarations import FieldDeclaration, ScaleDeclaration
 from cwsrkit.model.networks import ENDS
-from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.moment import Moment
-from cwsrkit.widgets import markup, network_layout, subjects
+from cwsrkit.widgets import markup, network_layout
 from cwsrkit.widgets.map_chart import BLANK, SHADES, SIDE, Picture
-from cwsrkit.widgets.markup import CROWDS, Markup
-from cwsrkit.widgets.readings import block_side, categories_of, finite, limits, pixels_of, values_of
+from cwsrkit.widgets.markup import CROWDS
+from cwsrkit.widgets.readings import block_side, limits, pixels_of, values_of
+from cwsrkit.widgets.shading import CELL_RAMP, DOT_RAMP, GROUND_RAMP, Shading
+from cwsrkit.widgets.subjects import Space
 
 MOST_DOTS, MOST_EDGES = 3_000, 3_000
-_CELL_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-# Pale enough for agents to stand out on.
-_GROUND_RAMP = ("#fbfbf4", "#a5cf94")
-_DOT_RAMP = ("#1f5fa8", "#8d5bb0", "#ec7014")
-_MOST_KEYS = 12
-
-
-class Space(NamedTuple):
-    """A "grid", "plane" or "network", named after its scale. `agents` are the scales that are drawn as dots,
-    each with the pointer that puts it on the grid, or "".
-    """
-
-    kind: str
-    name: str
-    agents: tuple[tuple[str, str], ...]
-    coordinates: tuple[str, str] | None = None
-
-
-def spaces_of(lowered: Lowered, positions: Mapping[str, Any]) -> list[Space]:
-    scales, spaces = subjects.scales_of(lowered), []
-    for scale in scales:
-        agents = {other.name: "" for other in scales if other.parent is scale and other.labels is not None}
-        for item in lowered.catalogue.all(FieldDeclaration):
-            is_edge = lowered.catalogue.find(item.scale, ScaleDeclaration).network
-            if item.kind.target == scale.name and not (is_edge or lowered.reader.layout(item.scale).grid):
-                agents.setdefault(item.scale, item.name)
-        places = None if scale.grid else subjects.coordinates_of(lowered, scale.name, positions)
-        networks = [
-            Space("network", item.name, ((scale.name, ""),), places)
-            for item in lowered.catalogue.all(ScaleDeclaration)
-            if item.network and item.network.nodes == scale.name
-        ]
-        if scale.grid:
-            spaces.append(Space("grid", scale.name, tuple(agents.items())))
-        elif places and scale.labels is not None and not networks:
-            spaces.append(Space("plane", scale.name, ((scale.name, ""),), places))
-        spaces += networks
-    return spaces
-
-
-@functools.cache
-def _shades(ramp: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(interp_palette(ramp, SHADES))
 
 
 def _scattered(ids: Array) -> Array:
@@ -82,50 +37,10 @@ class Painter:
 
     def __init__(self, space: Space, colours: Mapping[str, str]) -> None:
         self.space, self._colours = space, colours
-        self._ranges: dict[str, Array] = {}
-        self._may_narrow = True
+        self.shading = Shading(colours)
         self._samples: dict[tuple[str, int], Array] = {}
         self._laid_out: dict[int, complex] = {}
         self._network: tuple[Any, tuple[Array, Array, Array, Array]] | None = None
-
-    def forget_ranges(self) -> None:
-        self._ranges = {}
-
-    def _range(self, lowered: Lowered, field: str, values: Array) -> tuple[float, float]:
-        """The declared range, or else one that covers what has been seen, until the values huddle in it."""
-        (least, most), known = lowered.quantities[field].range, finite(values)
-        if least is not None and most is not None and least < most:
-            return least, most
-        now = np.array([known.min(), known.max()] if known.size else [], float)
-        seen = np.append(self._ranges.get(field, []), now)
-        is_huddled = self._may_narrow and now.size and 0 < np.ptp(now) < np.ptp(seen) / 4
-        self._ranges[field] = now if is_huddled or not seen.size else np.array([seen.min(), seen.max()])
-        return limits(self._ranges[field])
-
-    def _coloured(
-        self, lowered: Lowered, field: str, values: Array, ramp: tuple[str, ...], is_coded: bool
-    ) -> tuple[Array, tuple[str, ...], Markup]:
-        """A byte for each value, the colours that they stand for, and a legend."""
-        values = values.astype(float, copy=False)
-        names, title = categories_of(lowered, field), lowered.quantities[field].short_name
-        if names and is_coded:
-            is_ground = ramp is _GROUND_RAMP and len(names) == 2
-            colours = (
-                markup.colours_of(names, ramp, self._colours)
-                if is_ground
-                else markup.category_colours(names[:SHADES], self._colours)
-            )
-            keys = markup.legend(dict(list(colours.items())[:_MOST_KEYS]))
-            codes, palette, legend = values, tuple(colours.values()), markup.html(f"{title}: ", keys)
-        else:
-            low, high = (0.0, 1.0) if names else self._range(lowered, field, values)
-            codes, palette = (values - low) * (SHADES / (high - low)), _shades(ramp)
-            legend = markup.ramp(f"{title}, share of cells" if names else title, ramp, low, high)
-        return (
-            np.where(np.isfinite(values), codes.clip(0, SHADES - 1), BLANK).astype(np.uint8),
-            palette,
-            legend,
-        )
 
     def _sample(self, moment: Moment, scale: Layout, most: int) -> tuple[Array, str]:
         """The same entities from frame to frame, as far as they live."""
@@ -152,8 +67,8 @@ class Painter:
         palette = list(plain.values())
         for place, (scale, rows, _) in enumerate(crowds):
             if field is not None and field.partition(".")[0] == scale.name:
-                found, shades, legend = self._coloured(
-                    lowered, field, values_of(moment, field)[rows], _DOT_RAMP, True
+                found, shades, legend = self.shading.coloured(
+                    lowered, field, values_of(moment, field)[rows], DOT_RAMP, True
                 )
                 # The plain colours take the first few places of the palette.
                 room = SHADES - len(plain)
@@ -183,9 +98,9 @@ class Painter:
         (height, width), side = land.shape, block_side(land.shape)
         picture, notes = Picture((-0.5, width - 0.5, height - 0.5, -0.5)), []
         if ground is not None:
-            kind, ramp = lowered.reader.named(ground).kind, _GROUND_RAMP if agents else _CELL_RAMP
+            kind, ramp = lowered.reader.named(ground).kind, GROUND_RAMP if agents else CELL_RAMP
             is_coded = side == 1 or bool(kind.values or kind.target)
-            image, palette, legend = self._coloured(
+            image, palette, legend = self.shading.coloured(
                 lowered, ground, pixels_of(moment, ground), ramp, is_coded
             )
             picture = dataclasses.replace(
@@ -224,7 +139,7 @@ class Painter:
         box = [
             end + side * 0.02 * (high - low)
             for name, values in zip(self.space.coordinates, (x, y), strict=True)
-            for low, high in [self._range(moment.lowered, name, values)]
+            for low, high in [self.shading.range_of(moment.lowered, name, values)]
             for end, side in ((low, -1), (high, 1))
         ]
         return x + 1j * y, (box[0], box[1], box[2], box[3])
@@ -304,7 +219,7 @@ class Painter:
         """Of a world, and of its original if it has one. They share their ranges, and so one legend."""
         pictures: dict[int, Picture] = {}
         for turn, place in enumerate([0] if len(moments) == 1 else [0, 1, 0]):
-            self._may_narrow = not turn
+            self.shading.may_narrow = not turn
             pictures[place] = self._picture(moments[place], ground, dots, marked[place])
         return list(pictures.values())
 

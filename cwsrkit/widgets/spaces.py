@@ -13,8 +13,9 @@ from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.widgets import markup, subjects
 from cwsrkit.widgets.map_chart import SIDE, MapChart, Picture
-from cwsrkit.widgets.pictures import Painter, Space, spaces_of
+from cwsrkit.widgets.pictures import Painter
 from cwsrkit.widgets.session import Sight
+from cwsrkit.widgets.subjects import Space, spaces_of
 from cwsrkit.widgets.traces import Past
 from cwsrkit.widgets.view import View
 
@@ -81,7 +82,7 @@ class _Map:
     def read(self, sight: Sight) -> tuple[Moment, list[Picture]]:
         moments, pasts = sight.moments, list(map(Past.of, sight.timelines))
         if not all(past in pasts for past in self._pasts):
-            self.painter.forget_ranges()
+            self.painter.shading.forget_ranges()
         self._pasts = pasts
         marked = [self._marked(moment) for moment in moments]
         return moments[0], self.painter.pictures(moments, self.ground.value, self.dots.value or None, marked)

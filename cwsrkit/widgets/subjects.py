@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.layout import Layout
@@ -119,3 +119,36 @@ def actor_scale(lowered: Lowered, rule: str) -> str:
     """The scale at whose entities a rule acts. One that sees each edge both ways acts at the edges."""
     scale = lowered.rules[rule].scale
     return scale.lineage[scale.doubled].name
+
+
+class Space(NamedTuple):
+    """A "grid", "plane" or "network", named after its scale. `agents` are the scales that are drawn as dots,
+    each with the pointer that puts it on the grid, or "".
+    """
+
+    kind: str
+    name: str
+    agents: tuple[tuple[str, str], ...]
+    coordinates: tuple[str, str] | None = None
+
+
+def spaces_of(lowered: Lowered, positions: Mapping[str, Any]) -> list[Space]:
+    scales, spaces = scales_of(lowered), []
+    for scale in scales:
+        agents = {other.name: "" for other in scales if other.parent is scale and other.labels is not None}
+        for item in lowered.catalogue.all(FieldDeclaration):
+            is_edge = lowered.catalogue.find(item.scale, ScaleDeclaration).network
+            if item.kind.target == scale.name and not (is_edge or lowered.reader.layout(item.scale).grid):
+                agents.setdefault(item.scale, item.name)
+        places = None if scale.grid else coordinates_of(lowered, scale.name, positions)
+        networks = [
+            Space("network", item.name, ((scale.name, ""),), places)
+            for item in lowered.catalogue.all(ScaleDeclaration)
+            if item.network and item.network.nodes == scale.name
+        ]
+        if scale.grid:
+            spaces.append(Space("grid", scale.name, tuple(agents.items())))
+        elif places and scale.labels is not None and not networks:
+            spaces.append(Space("plane", scale.name, ((scale.name, ""),), places))
+        spaces += networks
+    return spaces
