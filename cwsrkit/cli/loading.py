@@ -72,6 +72,10 @@ def made(function: Callable[..., ck.Model], arguments: Mapping[str, Any]) -> ck.
         ) from error
 
 
+def _hint(name: str, declared: list[str]) -> str:
+    return suggest(name, declared) if declared else "It declares none."
+
+
 def _not_numbers(source: str, column: str) -> dict[str, str]:
     which = f"column {column!r}" if column else "the column of values"
     advice = f"it takes numbers, and {which} in {source} has none. Name another, as NAME=FILE:COLUMN."
@@ -85,8 +89,7 @@ def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
         found = [item for item in inputs if name in (item.name, item.short_name)]
         if len(found) != 1:
             names, count = [item.name for item in inputs], "more than one" if found else "no"
-            hint = suggest(name, names) if names else "It declares none."
-            raise ModelError(f"model {model.name!r} has {count} input {name!r}. {hint}")
+            raise ModelError(f"model {model.name!r} has {count} input {name!r}. {_hint(name, names)}")
         path, _, column = source.rpartition(":")
         path, column = (path, column) if is_path(path) else (source, "")
         old = found[0]
@@ -107,8 +110,7 @@ def refuse_unknown(names: Any, model: ck.Model, arguments: Mapping[str, Any]) ->
     known = [*(item.name for item in model.snapshot().all(ParamDeclaration)), *arguments]
     for name in names:
         if name not in known:
-            hint = suggest(name, known) if known else "It declares none."
-            raise ModelError(f"model {model.name!r} has no parameter {name!r}. {hint}")
+            raise ModelError(f"model {model.name!r} has no parameter {name!r}. {_hint(name, known)}")
 
 
 def _params(options: argparse.Namespace) -> dict[str, Any]:

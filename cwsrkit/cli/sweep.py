@@ -23,6 +23,7 @@ from cwsrkit.cli.options import add_model, add_records, named, table_options, va
 from cwsrkit.experiment.design import MOST_RUNS
 from cwsrkit.experiment.extras import imported
 from cwsrkit.experiment.labelling import FAILED as FAILED_RUNS
+from cwsrkit.experiment.summaries import REDUCERS
 from cwsrkit.model.tables import labelled_frame
 from cwsrkit.tables.reading import is_path, open_table
 
@@ -65,7 +66,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]FIELD[:HOW]",
-        help="keep only this of each run; HOW is last, min, max, mean, sum, std, argmin or argmax",
+        help=f"keep only this of each run; HOW is one of {', '.join(REDUCERS)}",
     )
 
 

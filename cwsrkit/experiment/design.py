@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
+from cwsrkit.experiment.measures import title_of
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.types import INT, Array
 from cwsrkit.model.declarations import ParamDeclaration, located
@@ -90,14 +91,10 @@ def _parameter_axis(name: str, given: Any, takes_array: bool) -> Axis:
     return _fixed_axis(name, given)
 
 
-def _name(key: Any) -> str:
-    return str(getattr(key, "name", key))
-
-
 def _scenario_axis(given: Any) -> Axis:
     if isinstance(given, pd.DataFrame):
         columns = {
-            _name(key): column.astype(object).where(column.notna(), UNSET).to_numpy()
+            title_of(key): column.astype(object).where(column.notna(), UNSET).to_numpy()
             if column.hasnans
             else column.to_numpy()
             for key, column in given.items()
@@ -110,7 +107,7 @@ def _scenario_axis(given: Any) -> Axis:
             f"scenarios= takes named settings, as {{'usual': {{}}, 'dry': {{'rain': 0.2}}}}, or a DataFrame "
             f"with a row for each, not {repr(given)[:60]}."
         )
-    points = [{_name(key): value for key, value in point.items()} for point in given.values()]
+    points = [{title_of(key): value for key, value in point.items()} for point in given.values()]
     names = dict.fromkeys(name for point in points for name in point)
     columns = {name: _column([point.get(name, UNSET) for point in points]) for name in names}
     return Axis(SCENARIOS, _labels(list(given), "scenarios="), columns)
@@ -250,7 +247,7 @@ def designed(
             f"params= takes a dict from names to lists of values, as {{'beta': [0.1, 0.2]}}, "
             f"not {repr(params)[:60]}. For a table of points, use scenarios=."
         )
-    grid = {_name(key): value for key, value in (params or {}).items()}
+    grid = {title_of(key): value for key, value in (params or {}).items()}
     named = [] if scenarios is None else [_scenario_axis(scenarios)]
     named += [_fixed_axis(name, value) for name, value in (fixed or {}).items()]
     names = [*grid, *(name for axis in named for name in axis.values)]

@@ -95,7 +95,10 @@ class Session:
 
     @property
     def tick(self) -> int:
-        viewed, now = self.viewed, self.active.tick
+        return self._tick_in_view(self.active.tick)
+
+    def _tick_in_view(self, now: int) -> int:
+        viewed = self.viewed
         return now if viewed is None else min(int(viewed), now)
 
     @property
@@ -280,8 +283,7 @@ class Session:
                 now.lowered.reader.layout(name).ids_of(label, now.state)
         except ModelError:
             self.within = ()
-        viewed = self.viewed
-        tick = now.tick if viewed is None else min(int(viewed), now.tick)
+        tick = self._tick_in_view(now.tick)
         # A cell or a script may be running it, with no clock.
         is_driven = now.tick > last.tick + 1 and not world.playing
         is_flat_out = is_driven or (world.playing and world._clock.is_flat_out)
