@@ -157,7 +157,7 @@ def test_in_jupyterlab(page, tmp_path, prefix):
         open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS, HVPLOT])
         if prefix != "/":
             # Under a prefix hvPlot asks the internet for Bokeh's and Panel's scripts, and gets none.
-            page.excused.append(r"Failed to load resource.*\.min\.js")
+            page.excused.append(r"[Ff]ailed to load .*\.min\.js")
             browser.run_cell(page, 4)
         browser.run_cell(page, 0)
         use(page)
