@@ -18,13 +18,13 @@ from cwsrkit.model.declarations import (
     ProcedureDeclaration,
     ScaleDeclaration,
 )
+from cwsrkit.tables.dates import looks_like_date
 from cwsrkit.tables.reading import is_path, open_table
 
 TABLE_ADVICE = {
     r"\b(dates|decimal|encoding|missing|header)=\[?('[^']*'|\d+)(\]|(?!', ))": r"--\1 \2",
     r"with column=": "as NAME=FILE:COLUMN",
     r"with sheet=": "with --sheet",
-    r"(range|unit|reference)= is for numbers.*": "it takes numbers, and that column has none. Name another.",
 }
 
 
@@ -72,6 +72,16 @@ def made(function: Callable[..., ck.Model], arguments: Mapping[str, Any]) -> ck.
         ) from error
 
 
+def _hint(name: str, declared: list[str]) -> str:
+    return suggest(name, declared) if declared else "It declares none."
+
+
+def _not_numbers(source: str, column: str) -> dict[str, str]:
+    which = f"column {column!r}" if column else "the column of values"
+    advice = f"it takes numbers, and {which} in {source} has none. Name another, as NAME=FILE:COLUMN."
+    return {r"(range|unit|reference)= is for numbers.*": advice.replace("\\", r"\\")}
+
+
 def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
     """Each keeps its range, unit and reference."""
     inputs = model.snapshot().all(InputDeclaration)
@@ -79,28 +89,28 @@ def replace_inputs(model: ck.Model, options: argparse.Namespace) -> None:
         found = [item for item in inputs if name in (item.name, item.short_name)]
         if len(found) != 1:
             names, count = [item.name for item in inputs], "more than one" if found else "no"
-            hint = suggest(name, names) if names else "It declares none."
-            raise ModelError(f"model {model.name!r} has {count} input {name!r}. {hint}")
+            raise ModelError(f"model {model.name!r} has {count} input {name!r}. {_hint(name, names)}")
         path, _, column = source.rpartition(":")
         path, column = (path, column) if is_path(path) else (source, "")
         old = found[0]
         with reworded(TABLE_ADVICE):
-            model[old.scale].input(
-                old.short_name,
-                open_table(path, **table_options(options)),
-                column=column or None,
-                range=old.range,
-                unit=old.unit,
-                reference=old.reference,
-            )
+            table = open_table(path, **table_options(options))
+            with reworded(_not_numbers(getattr(table, "source", path), column)):
+                model[old.scale].input(
+                    old.short_name,
+                    table,
+                    column=column or None,
+                    range=old.range,
+                    unit=old.unit,
+                    reference=old.reference,
+                )
 
 
 def refuse_unknown(names: Any, model: ck.Model, arguments: Mapping[str, Any]) -> None:
     known = [*(item.name for item in model.snapshot().all(ParamDeclaration)), *arguments]
     for name in names:
         if name not in known:
-            hint = suggest(name, known) if known else "It declares none."
-            raise ModelError(f"model {model.name!r} has no parameter {name!r}. {hint}")
+            raise ModelError(f"model {model.name!r} has no parameter {name!r}. {_hint(name, known)}")
 
 
 def _params(options: argparse.Namespace) -> dict[str, Any]:
@@ -150,8 +160,12 @@ def saved_world(store: str, options: argparse.Namespace) -> tuple[ck.World, dict
         return ck.load(store, model, route=options.route), changes
 
 
-def length(model: ck.Model, ticks: Any) -> Any:
-    """None runs to the end of the inputs."""
+def length(model: ck.Model, ticks: Any, start: int = 0) -> Any:
+    """Of a run from `start`. None runs to the end of the inputs, and a date to that date."""
+    if isinstance(ticks, str) and looks_like_date(ticks):
+        if (end := model.clock.tick_at(ticks)) < start:
+            raise ModelError(f"the run starts at {model.clock.describe(start)}. Give --ticks a later date.")
+        return end - start
     return USUAL_TICKS if ticks is None and not model.snapshot().all(InputDeclaration) else ticks
 
 

@@ -15,11 +15,13 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.tables.cells import TEXT
 from cwsrkit.tables.columns import Spelling, as_labels, typed
 from cwsrkit.tables.dates import holds_dates, parsed_dates, times_of_day
+from cwsrkit.tables.worksheets import UNSAVED
 
 _DATE_NAMES = ("date", "time", "datetime", "timestamp", "day", "datum", "fecha", "日期", "时间")
 _TICK_NAMES = ("tick", "step")
 _CLOCK_NAMES = ("time", "hour", "zeit", "uhrzeit", "hora", "时间")
 _DATE_PARTS = ("year", "month", "day")
+_WHOLE = r"-?\d{1,7}"
 _SPREADSHEET_DAYS = range(10_000, 80_000)
 
 
@@ -49,6 +51,14 @@ def _depth_of_caller() -> int:
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
     ]
     return next((depth for depth, name in enumerate(modules) if not name.startswith("cwsrkit.")), 1)
+
+
+def _refuse_unsaved(text: pd.Series) -> None:
+    if len(unsaved := text[text == UNSAVED]):
+        raise ModelError(
+            f"row {unsaved.index[0]} has a formula with no saved value. Open the file in a spreadsheet and "
+            "save it, which works the formulas out."
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,7 @@ class Table:
             return self.cells[name]
         if name not in self._read:
             try:
+                _refuse_unsaved(self.cells[name])
                 values, note = (
                     (as_labels(self.cells[name], self.spelling), None)
                     if name in map(self.find, self.text)
@@ -108,17 +119,21 @@ class Table:
         return cells.dtype.kind == "M" or holds_dates(cells.head(100).dropna().astype(TEXT))
 
     def _times(self, name: Any) -> pd.Series:
-        """Dates, or else ticks."""
+        """Dates, or else numbers."""
         if self.cells[name].dtype.kind == "M":
             return self.cells[name]
         text = self._written(name)
+        _refuse_unsaved(text)
         if len(text) < len(self.cells):
             row = self.cells.index.difference(text.index)[0]
             raise ModelError(f"row {row} has no date or tick. Give it one, or remove the row.")
         spelling = self.spelling.dates if self.spelling else None
-        if "%" not in (spelling or "") and text.str.fullmatch(r"-?\d{1,7}").all():
-            ticks = text.astype("int64")
-            if ticks.min() in _SPREADSHEET_DAYS and folded(name) not in _TICK_NAMES:
+        is_whole = text.str.fullmatch(_WHOLE).all()
+        # Model time, unlike ticks, may have a fraction.
+        is_time = folded(name) == "time" and text.str.fullmatch(rf"{_WHOLE}([.,]\d+)?").all()
+        if "%" not in (spelling or "") and (is_whole or is_time):
+            ticks = text.astype("int64") if is_whole else text.str.replace(",", ".").astype(float)
+            if int(ticks.min()) in _SPREADSHEET_DAYS and folded(name) not in _TICK_NAMES:
                 raise ModelError(
                     f"{ticks.iloc[0]} looks like a spreadsheet's number for a day. Format the column as "
                     "dates and save it again, or call it 'tick' if it counts ticks."

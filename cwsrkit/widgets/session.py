@@ -15,6 +15,7 @@ from cwsrkit.fields.layout import Layout
 from cwsrkit.runtime import running
 from cwsrkit.runtime.changes import parameter_change
 from cwsrkit.runtime.moment import Moment
+from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.widgets.lanes import Lane, wording
 from cwsrkit.widgets.markup import shortened
 
@@ -62,6 +63,10 @@ class Sight:
         return [self.moment, *([] if self.original is None else [self._at(self.original, self.tick)])]
 
     @property
+    def timelines(self) -> list[Timeline]:
+        return [world._timeline for world in (self.world, self.original) if world]
+
+    @property
     def last(self) -> int:
         return max(world.tick for world in (self.world, self.original) if world)
 
@@ -90,7 +95,10 @@ class Session:
 
     @property
     def tick(self) -> int:
-        viewed, now = self.viewed, self.active.tick
+        return self._tick_in_view(self.active.tick)
+
+    def _tick_in_view(self, now: int) -> int:
+        viewed = self.viewed
         return now if viewed is None else min(int(viewed), now)
 
     @property
@@ -275,8 +283,7 @@ class Session:
                 now.lowered.reader.layout(name).ids_of(label, now.state)
         except ModelError:
             self.within = ()
-        viewed = self.viewed
-        tick = now.tick if viewed is None else min(int(viewed), now.tick)
+        tick = self._tick_in_view(now.tick)
         # A cell or a script may be running it, with no clock.
         is_driven = now.tick > last.tick + 1 and not world.playing
         is_flat_out = is_driven or (world.playing and world._clock.is_flat_out)

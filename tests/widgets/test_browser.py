@@ -22,12 +22,17 @@ depth = cells.field("depth", 10 * cells.y + cells.x, range=(0, 255))
 towns = m.meso("towns", ["<img class=injected src=x>", "$$x^2$$"])
 m.always("<b class=injected>grow</b>", towns.field("<u class=injected>", 1.0).add(1))
 m.when("下雨", depth < 250, depth.add(m.param("rain", 1, bounds=(0, 9))))
+reeds = m.micro("reeds", 12)
+m.always("shoot", reeds.field("height", 0).add(reeds.id))
 root = m.macro("site").field("root", 0.0)
 m.always("measure", root.set(ck.sqrt(m.param("area", 1.0))))
 world = ck.World(m, seed=1, route="numpy")
 """
 FIRST_PIXEL_IS = """shade => Bokeh.documents.some(
     page => [...page.all_models].some(model => model.data?.image?.[0]?.[0] === shade))"""
+TIME_AXES_HAVE_ROOM = """() => [...Bokeh.documents[0].all_models]
+    .filter(model => model.type === "Figure" && model.below[0]?.axis_label === "tick")
+    .every(figure => figure.x_range.end >= 10)"""
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +44,10 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     page, errors = browser.new_page(chromium, height=1600)
-    yield page
     # Panel 1.9, the latest for Python 3.11, asks the internet for a few styles and does without them.
-    seen = [error for error in errors if not re.search(r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css", error)]
+    page.excused = [r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css"]
+    yield page
+    seen = [error for error in errors if not re.search("|".join(page.excused), error)]
     page.close()
     assert not seen, "\n".join(seen)
 
@@ -121,6 +127,9 @@ def test_under_panel_serve(page, tmp_path):
         press(page, "Reset")
         expect_tick(page, "0")
         expect(page.get_by_role("alert")).to_be_hidden()
+        # The reeds' band goes in the message that hides the timeline, which makes Bokeh paint at once.
+        expect(page.get_by_text("Timeline", exact=True)).to_be_hidden()
+        page.wait_for_function(TIME_AXES_HAVE_ROOM)
         assert "Traceback" not in (tmp_path / "server.log").read_text()
 
 
@@ -139,12 +148,17 @@ panels = board.controls, board.parameters, board.spaces, board.why
 """
 IPYWIDGETS = f"{PANELS}ipywidgets.VBox([ipywidgets.Label('mine'), *(panel.ipywidget() for panel in panels)])"
 IN_PANEL = f"{PANELS}pn.Column(pn.pane.Str('mine'), *panels)"
+HVPLOT = "import hvplot.xarray"
 
 
 @pytest.mark.parametrize("prefix", ["/", "/user/someone/"])
 def test_in_jupyterlab(page, tmp_path, prefix):
     with browser.jupyter_lab(tmp_path, prefix) as open_notebook:
-        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS])
+        open_notebook(page, "pond", [f"{MODEL}world.dashboard()", THREADS, IN_PANEL, IPYWIDGETS, HVPLOT])
+        if prefix != "/":
+            # Under a prefix hvPlot asks the internet for Bokeh's and Panel's scripts, and gets none.
+            page.excused.append(r"[Ff]ailed to load .*\.min\.js")
+            browser.run_cell(page, 4)
         browser.run_cell(page, 0)
         use(page)
         visit_tabs(page)
