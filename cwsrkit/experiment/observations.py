@@ -13,18 +13,15 @@ import xarray as xr
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.experiment.measures import measure, title_of
 from cwsrkit.expr.types import Array
-from cwsrkit.fields.alignment import _by_date, _refuse_duplicates, with_dates
+from cwsrkit.fields.alignment import refuse_duplicates, ticks_of, with_dates
 from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.kinds import as_array
 from cwsrkit.fields.layout import Layout
 from cwsrkit.model.declarations import located
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.tables.positions import is_calendar_period
 from cwsrkit.tables.reading import as_table, is_path
 from cwsrkit.tables.series import series_from
 from cwsrkit.tables.table import matching
-
-_EARLIEST_YEAR = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,42 +47,13 @@ class Series:
         return sum(flat[:, (self.ticks + step) // every, self.rows] for step in range(max(1, self.period)))  # type: ignore[return-value]
 
 
-def _counted(index: pd.Index, clock: Clock) -> Array:
-    """Numbers are ticks, or model time if that is their name."""
-    name, counts = str(index.name).casefold(), index.to_numpy(float, na_value=np.nan)
-    if name in ("none", "tick", "step", "time"):
-        return counts / clock.dt if name == "time" else counts
-    if (is_calendar_period(name) and clock.length is not None) or counts.min() >= _EARLIEST_YEAR:
-        raise ModelError(
-            f"its rows go by {index.name!r}, which need not be the model's ticks. Index them by dates, or by "
-            "ticks from 0 under the name 'tick'."
-        )
-    if clock.dt != 1:
-        raise ModelError(
-            f"its rows go by {index.name!r}, and a tick lasts {clock.dt:g}, so they could be ticks or model "
-            f"time. Rename them 'tick' or 'time', as with data.rename_axis('time')."
-        )
-    return counts
-
-
 def _ticks(index: pd.Index, clock: Clock) -> Array:
-    index = with_dates(index)
-    if isinstance(index, pd.DatetimeIndex):
-        counts = _by_date(index, clock)
-    elif isinstance(index, pd.TimedeltaIndex) and clock.length is not None:
-        counts = np.asarray(index / clock.length)
-    elif index.inferred_type in ("integer", "floating", "mixed-integer-float"):
-        counts = _counted(index, clock)
-    else:
-        raise ModelError(f"its rows go by {index[0]!r}. Index them by dates or by ticks from 0.")
-    if (is_off := ~(np.abs(counts - np.rint(counts)) < 1e-6) | (counts < 0) | (counts > 2**53)).any():
-        problem = "before the model starts" if counts[is_off.argmax()] < 0 else "which is not a tick"
+    ticks = ticks_of(index, clock)
+    if (ticks < 0).any():
         raise ModelError(
-            f"it has a value at {index[is_off.argmax()]}, {problem}. Leave that row out, or change the "
-            f"model's start= or dt=."
+            f"it has a value at {with_dates(index)[(ticks < 0).argmax()]}, before the model starts. "
+            "Leave that row out, or change the model's start=."
         )
-    ticks = np.rint(counts).astype(int)
-    _refuse_duplicates(pd.Index(ticks), "tick")
     return ticks
 
 
@@ -111,7 +79,7 @@ def _framed(data: Any, scale: Layout) -> tuple[pd.DataFrame, bool]:
 
 def _rows(columns: pd.Index, is_labelled: bool, scale: Layout) -> Array:
     if is_labelled and scale.labels is not None and not scale.grid:
-        _refuse_duplicates(columns, scale.name)
+        refuse_duplicates(columns, scale.name)
         return scale.ids_of(columns)
     if len(columns) != scale.size:
         raise ModelError(

@@ -54,7 +54,7 @@ class Task:
     ) -> None:
         self.catalogue, self.span, self.end = catalogue, span, span.stop - 1
         self.fields, self.measured, self.thinning = fields, measured, thinning
-        self.until = None if until is None else running._Until(until)
+        self.until = None if until is None else running.Until(until)
         self.setup = functools.lru_cache(4)(functools.partial(Setup, self))
 
     @property

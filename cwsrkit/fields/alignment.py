@@ -15,9 +15,12 @@ from cwsrkit.fields.grid import Grid
 from cwsrkit.fields.kinds import as_array
 from cwsrkit.fields.layout import Layout
 from cwsrkit.fields.population import Columns
+from cwsrkit.tables.positions import is_calendar_period
+
+_EARLIEST_YEAR = 1000
 
 
-def _refuse_duplicates(index: pd.Index, what: str) -> None:
+def refuse_duplicates(index: pd.Index, what: str) -> None:
     if index.has_duplicates:
         twice = index[index.duplicated()].tolist()[0]
         shown = show_date(twice) if isinstance(twice, pd.Timestamp) else repr(twice)
@@ -26,7 +29,7 @@ def _refuse_duplicates(index: pd.Index, what: str) -> None:
 
 def _positions(given: pd.Index, layout: Layout, wanted: pd.Index, state: Columns | None = None) -> Array:
     """Where each wanted entity stands in the data."""
-    _refuse_duplicates(given, layout.name)
+    refuse_duplicates(given, layout.name)
     layout.ids_of(given, state)
     positions = given.get_indexer(wanted)
     if (positions < 0).any():
@@ -81,7 +84,7 @@ def _by_date(dates: pd.DatetimeIndex, clock: Clock) -> Array:
         raise ModelError(
             "the data's dates have a time zone, and the calendar has none. Use tz_convert(None)."
         )
-    _refuse_duplicates(dates, "the date")
+    refuse_duplicates(dates, "the date")
     between = ((dates - clock.start) % clock.length != pd.Timedelta(0)) & (dates >= clock.start)
     if between.any():
         raise ModelError(
@@ -101,16 +104,48 @@ def with_dates(index: pd.Index) -> pd.Index:
     return index
 
 
-def _time_positions(index: pd.Index, clock: Clock) -> Array:
-    """Where the row of each tick, from 0 on, stands in the data."""
+def _counted(index: pd.Index, clock: Clock) -> Array:
+    """Numbers are ticks, or model time if that is their name."""
+    name, counts = str(index.name).casefold(), index.to_numpy(float, na_value=np.nan)
+    if name in ("none", "tick", "step", "time"):
+        return counts / clock.dt if name == "time" else counts
+    if (is_calendar_period(name) and clock.length is not None) or counts.min() >= _EARLIEST_YEAR:
+        raise ModelError(
+            f"its rows go by {index.name!r}, which need not be the model's ticks. Index them by dates, or by "
+            "ticks from 0 under the name 'tick'."
+        )
+    if clock.dt != 1:
+        raise ModelError(
+            f"its rows go by {index.name!r}, and a tick lasts {clock.dt:g}, so they could be ticks or model "
+            f"time. Rename them 'tick' or 'time', as with data.rename_axis('time')."
+        )
+    return counts
+
+
+def ticks_of(index: pd.Index, clock: Clock) -> Array:
+    """The tick of each row. It is negative before the start."""
     index = with_dates(index)
     if isinstance(index, pd.DatetimeIndex):
-        ticks = _by_date(index, clock)
-    elif index.inferred_type == "integer":
-        _refuse_duplicates(index, "tick")
-        ticks = np.asarray(index)
+        return _by_date(index, clock)
+    if isinstance(index, pd.TimedeltaIndex) and clock.length is not None:
+        counts = np.asarray(index / clock.length)
+    elif index.inferred_type in ("integer", "floating", "mixed-integer-float"):
+        counts = _counted(index, clock)
     else:
         raise ModelError(f"the data is indexed by {index[0]!r}. Index it by dates or by ticks from 0.")
+    if (is_off := ~(np.abs(counts - np.rint(counts)) < 1e-6) | (np.abs(counts) > 2**53)).any():
+        raise ModelError(
+            f"it has a value at {index[is_off.argmax()]}, which is not a tick. Leave that row out, or change "
+            "the model's dt=."
+        )
+    ticks = np.rint(counts).astype(int)
+    refuse_duplicates(pd.Index(ticks), "tick")
+    return ticks
+
+
+def _time_positions(index: pd.Index, clock: Clock) -> Array:
+    """Where the row of each tick, from 0 on, stands in the data."""
+    ticks = ticks_of(index, clock)
     order = np.argsort(ticks)
     order = order[ticks[order] >= 0]
     gaps = np.flatnonzero(ticks[order] != np.arange(len(order)))

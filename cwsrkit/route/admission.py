@@ -11,7 +11,7 @@ from cwsrkit.program.program import Program
 from cwsrkit.route import gates
 from cwsrkit.route.costs import Experience
 from cwsrkit.route.executor import Executor
-from cwsrkit.route.forms import profile_of
+from cwsrkit.route.forms import families_of
 from cwsrkit.route.memory import leased
 from cwsrkit.route.proposal import Candidate, Proposal, Survey, Work
 from cwsrkit.route.settings import Settings
@@ -111,7 +111,7 @@ class Admission:
         if not self.settings.forms:
             return True, "backend features"
         if family != SERIAL and _CLASSIFYING_S * len(program.nodes) < _CLASSIFYING_SHARE * ahead_s:
-            return family in profile_of(program).families, "forms"
+            return family in families_of(program), "forms"
         return family != EVENTS, "workload family"
 
     def survey(self, work: Work, outlook: Outlook) -> Survey:

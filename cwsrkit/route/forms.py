@@ -68,15 +68,6 @@ class Profile(NamedTuple):
     context: str = "one tick, with every stored column observed"
     origin: str = "the graph"
 
-    @property
-    def families(self) -> set[str]:
-        """What is worth a candidate. A serial route always is, so an unclassified stage still runs."""
-        total = sum(reading.stage.work for reading in self.readings)
-        major = [reading for reading in self.readings if reading.stage.work >= _MINOR * total]
-        is_parallel = any(node.domain.size > 1 for reading in self.readings for node in reading.stage.nodes)
-        is_restful = all(reading.may_rest for reading in major)
-        return {SERIAL} | ({PARALLEL} if is_parallel else set()) | ({EVENTS} if is_restful else set())
-
     def with_activity(self, sparse_share: float) -> Profile:
         """Once activity has been measured, the largest parallel stage may have acted as a jump at times."""
         main = max(self.readings, key=lambda reading: reading.stage.work, default=None)
@@ -132,3 +123,14 @@ def profile_of(program: Program) -> Profile:
     else:
         kind = "set" if readings and len(readings[0].forms) > 1 else "single cell"
     return Profile(kind, readings, {})
+
+
+@kept_with_program
+def families_of(program: Program) -> set[str]:
+    """What is worth a candidate. A serial route always is, so an unclassified stage still runs."""
+    readings = profile_of(program).readings
+    total = sum(reading.stage.work for reading in readings)
+    major = [reading for reading in readings if reading.stage.work >= _MINOR * total]
+    is_parallel = any(node.domain.size > 1 for reading in readings for node in reading.stage.nodes)
+    is_restful = all(reading.may_rest for reading in major)
+    return {SERIAL} | ({PARALLEL} if is_parallel else set()) | ({EVENTS} if is_restful else set())

@@ -103,7 +103,7 @@ def halt_error(timeline: Timeline) -> TickError:
     return error
 
 
-class _Until:
+class Until:
     """A condition on the whole world, which kernels test before each tick."""
 
     def __init__(self, condition: Expr) -> None:
@@ -179,7 +179,7 @@ def run(
         open_stream = spill(recorded_bytes(probes(lowered).values(), span)) if is_too_large else None
         if open_stream is None:
             raise
-    condition = _Until(until) if isinstance(until, Expr) else None
+    condition = Until(until) if isinstance(until, Expr) else None
     if condition:
         condition.stop(lowered)
     callback = None if isinstance(until, Expr) else until

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from typing import Any
 
@@ -12,6 +13,8 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.tables.positions import by_position
 from cwsrkit.tables.reading import as_table
 from cwsrkit.tables.table import Table, chosen, matching
+
+_MOST_LABELS_COMPARED = 10_000
 
 
 def only_column(names: list[Any], column: object, name: str, source: str) -> Any:
@@ -28,6 +31,17 @@ def _as_labelled(names: Any, labels: pd.Index) -> list[Any]:
     """A file's header is text, even where the entities are numbered."""
     by_text = dict(zip(labels.astype(str), labels, strict=True))
     return [by_text.get(str(name), name) for name in names]
+
+
+def _refuse_near_label(names: list[Any], labels: pd.Index, scale: str, source: str) -> None:
+    """A lone column is for every entity, unless it looks meant for one."""
+    if len(names) == 1 and labels.inferred_type == "string" and len(labels) <= _MOST_LABELS_COMPARED:
+        spelt = {label.casefold(): label for label in labels}
+        if near := difflib.get_close_matches(str(names[0]).casefold(), spelt, 1, 0.8):
+            raise ModelError(
+                f"the column {names[0]!r} of {source} may be meant for {scale}={spelt[near[0]]!r}. "
+                f"Give a column for each, or pass column={names[0]!r} if it is for all of them."
+            )
 
 
 def _entity_column(table: Table, names: list[Any], scale: str, labels: pd.Index, times: pd.Index) -> Any:
@@ -78,6 +92,7 @@ def series_from(
         headed = _as_labelled(names, labels)
         if labels.isin(headed).any():
             return table.frame(names).set_axis(headed, axis=1).set_axis(index_of(names))
+        _refuse_near_label(names, labels, scale, source)
     entity = None if labels is None or times is None else _entity_column(table, names, scale, labels, times)
     found = only_column([item for item in names if item != entity], column, name, source)
     index = index_of([found])

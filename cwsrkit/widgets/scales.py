@@ -32,6 +32,7 @@ from cwsrkit.widgets.view import View
 
 # Of a chart. A few share the room beside a map.
 _LOWEST, _TALLEST, _ROOM = 150, 300, 380
+_MOST_SCALES = 12
 _MOST_MONITORS = 24
 
 
@@ -216,6 +217,12 @@ class Scales(View):
     def build(self, lowered: Lowered) -> Sequence[Any]:
         listed = [(scale, subjects.fields_of(lowered, scale.name)) for scale in subjects.scales_of(lowered)]
         listed = [(scale, fields) for scale, fields in listed if fields]
+        # That of the field to open on stays. Charts for hundreds of scales would take many seconds to build.
+        opening, hidden = str(self.stage.options.field).partition(".")[0], len(listed)
+        listed = [
+            item for place, item in enumerate(listed) if place < _MOST_SCALES or item[0].name == opening
+        ]
+        hidden -= len(listed)
         count = len(listed) + bool(lowered.commit.populations)
         height = min(max(_ROOM // max(count, 1), _LOWEST), _TALLEST)
         self.rows = [_Row(self, lowered, scale, fields, height) for scale, fields in listed]
@@ -224,6 +231,8 @@ class Scales(View):
         if self.counts:
             title = markup.text_pane(markup.caption("Populations", "how many are alive"), margin=(8, 8, 2, 8))
             parts.insert(0, pn.Column(title, self.counts.legend, self.counts.chart, **WIDE))
+        if hidden:
+            parts.append(markup.text_pane(markup.note(f"{hidden} more scales: name one's field in field=")))
         return parts or [markup.text_pane(markup.caption("Fields", "The model has none."))]
 
     def choices(self) -> Any:

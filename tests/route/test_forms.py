@@ -3,7 +3,7 @@ import pytest
 import cwsrkit as ck
 from cwsrkit.program.backend import EVENTS
 from cwsrkit.program.lowering import lower
-from cwsrkit.route.forms import profile_of
+from cwsrkit.route.forms import families_of, profile_of
 from tests.worlds import counter, world_of
 
 
@@ -58,8 +58,8 @@ def test_a_stage_that_only_reads_what_never_changes_is_recognition():
 
 
 def test_a_draw_in_every_row_and_tick_rules_events_out_and_timers_do_not():
-    assert EVENTS not in profile(ck.models.mod(residents=20)).families
-    assert EVENTS in profile(ck.models.needs(20)).families
+    assert EVENTS not in families_of(lower(ck.models.mod(residents=20).snapshot()).plain)
+    assert EVENTS in families_of(lower(ck.models.needs(20).snapshot()).plain)
 
 
 def test_profiles_are_of_several_kinds():

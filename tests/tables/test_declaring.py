@@ -221,3 +221,22 @@ def test_edges_come_from_a_file(file, towns, text):
 def test_the_first_edge_of_a_file_without_a_header_is_not_lost(file, towns):
     with pytest.raises(ck.ModelError, match="Ayr, Bude, is an edge and not a header"):
         towns.network("roads", file("Ayr,Bude\nBude,Ayr"))
+
+
+def test_an_input_by_time_goes_by_model_time_and_one_by_day_is_ambiguous(tmp_path):
+    m, file = ck.Model(dt=2), tmp_path / "flow.csv"
+    box = m.macro("box")
+    file.write_text("time,flow\n0,5\n2,6\n4,7\n")
+    flow = box.input("flow", file)
+    assert ck.World(m).run(2, record=[flow])["box/flow"].values.tolist() == [5, 6, 7]
+    for name, cause in (("time", "1, which is not a tick"), ("day", "could be ticks or model time")):
+        file.write_text(f"{name},flow\n0,5\n1,6\n2,7\n")
+        with pytest.raises(ck.ModelError, match=cause):
+            box.input("flow", file)
+
+
+def test_a_lone_column_with_a_misspelt_label_is_not_given_to_all(tmp_path):
+    towns, file = ck.Model().meso("towns", ["Ayr", "Bath"]), tmp_path / "rain.csv"
+    file.write_text("tick,Bathh\n0,5\n1,6\n")
+    with pytest.raises(ck.ModelError, match="may be meant for towns='Bath'"):
+        towns.input("rain", file)

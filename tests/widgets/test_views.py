@@ -327,3 +327,11 @@ def test_fields_that_an_update_added_changed_or_removed_are_drawn():
     press(board, "seek", 1)
     assert bars(board.scales.rows[1]) == [1, 2, 3]
     assert "did not exist at tick 1" in text_of(board.scales)
+
+
+def test_of_many_scales_the_first_and_the_one_asked_for_are_shown():
+    m = ck.Model()
+    for place in range(15):
+        m.meso(f"s{place}", 2).field("x", 0.0)
+    board = opened(m, 1, field="s14.x")
+    assert [row.name for row in board.scales.rows] == [*(f"s{place}" for place in range(12)), "s14"]

@@ -7,9 +7,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 from numba.np.numpy_support import from_dtype
 
@@ -18,6 +20,7 @@ from cwsrkit.expr.types import BOOL, FLOAT, WORD, DType
 from cwsrkit.procedures.support import formulas, primitives
 
 _BIT, _ROW, _WORD, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_BYTE = ir.IntType(8)
 _ROWS, _POSITIONS = types.CPointer(types.int32), types.CPointer(types.float64)
 _WHOLE, _REAL = types.int64, types.float64
 _FLOAT_INTRINSICS = {"abs": "fabs", "floor": "floor", "round": "rint", "sqrt": "sqrt"}
@@ -70,11 +73,43 @@ def _vector_at(builder: Any, pointer: Any, start: Any, element: Any, lanes: int)
     return builder.bitcast(builder.gep(pointer, [start]), ir.VectorType(element, lanes).as_pointer())
 
 
+@functools.cache
+def _can_compress() -> bool:
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+
+def _lanes_for(builder: Any, mask: Any) -> Any:
+    """The numbers of the bits that are set in a byte, from a table."""
+    name, kind = "cwsrkit.set_bits", ir.ArrayType(_BYTE, 256 * _BYTE.width)
+    if name not in builder.module.globals:
+        bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+        lanes = np.argsort(1 - bits, axis=1, kind="stable").astype(np.uint8)
+        cgutils.global_constant(builder, name, ir.Constant(kind, bytearray(lanes)))
+    table = builder.bitcast(builder.module.globals[name], ir.VectorType(_BYTE, _BYTE.width).as_pointer())
+    lanes = builder.load(builder.gep(table, [builder.zext(mask, _WORD)]), align=1)
+    return builder.zext(lanes, ir.VectorType(_ROW, _BYTE.width))
+
+
 def _append(builder: Any, found: Any, count: Any, rows: Any, kept: Any) -> Any:
     lanes = rows.type.count
-    packed = _llvm(builder, "experimental.vector.compress", rows, kept, rows)
+    if not _can_compress() and lanes > _BYTE.width:
+        for first in range(0, lanes, _BYTE.width):
+            part = ir.Constant(ir.VectorType(_ROW, _BYTE.width), list(range(first, first + _BYTE.width)))
+            count = _append(
+                builder, found, count, *(builder.shuffle_vector(x, x, part) for x in (rows, kept))
+            )
+        return count
+    mask = builder.bitcast(kept, ir.IntType(lanes))
+    if _can_compress():
+        packed = _llvm(builder, "experimental.vector.compress", rows, kept, rows)
+    else:
+        # LLVM would compress lane by lane, through memory. This it turns into one permutation.
+        packed, order = rows, _lanes_for(builder, mask)
+        for lane in map(_ROW, range(lanes)):
+            row = builder.extract_element(rows, builder.extract_element(order, lane))
+            packed = builder.insert_element(packed, row, lane)
     builder.store(packed, _vector_at(builder, found, count, _ROW, lanes), align=4)
-    return builder.add(count, builder.ctpop(builder.zext(builder.bitcast(kept, ir.IntType(lanes)), _WORD)))
+    return builder.add(count, builder.ctpop(builder.zext(mask, _WORD)))
 
 
 def _keep_present(
