@@ -33,7 +33,7 @@ def _agree(name, ours, theirs):
 
 
 def _compare(name, gallery, peer, settings, ticks, summary, target):
-    # Mesa is optional, and needs Python 3.12.
+    # Mesa is optional.
     from benchmarks import mesa_models
 
     def run_mesa(model):

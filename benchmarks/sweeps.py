@@ -32,7 +32,7 @@ def _schelling():
 
 def _compare(title, m, peer, ticks, name, values, mesa_share):
     """Mesa makes `mesa_share` of the runs, and its time is scaled up."""
-    # Mesa is optional, and needs Python 3.12.
+    # Mesa is optional.
     from benchmarks import mesa_batches
 
     seeds, found = RUNS // len(values), {}

@@ -1,5 +1,14 @@
 """Multi-scale simulation that explains itself and gives the same bits on every route."""
 
+# These load when one of their names is first used, so a short run starts sooner.
+__lazy_modules__ = [
+    "cwsrkit.experiment.calibration",
+    "cwsrkit.experiment.sensitivities",
+    "cwsrkit.experiment.sweeps",
+    "cwsrkit.script.magic",
+    "cwsrkit.script.reading",
+]
+
 from cwsrkit import models
 from cwsrkit.errors import Error, ModelError, RouteError, StoreError, TickError
 from cwsrkit.experiment.calibration import calibrate

@@ -8,9 +8,7 @@ import signal
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @contextlib.contextmanager
@@ -60,7 +58,7 @@ using_llvm, using_numba = _turns(), _turns()
 _renewals: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
 
 
-def in_each_process(owner: T, make_locks: Callable[[T], None]) -> None:
+def in_each_process[T](owner: T, make_locks: Callable[[T], None]) -> None:
     """Call it now, and again in a forked child, where the threads that held the locks are gone."""
     make_locks(owner)
     _renewals[owner] = make_locks

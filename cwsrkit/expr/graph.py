@@ -10,7 +10,7 @@ import functools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from cwsrkit.expr import bounds as interval
 from cwsrkit.expr.bounds import LARGEST, SMALLEST, Bounds
 from cwsrkit.expr.primitives import PRIMITIVES
 from cwsrkit.expr.types import BOOL, BYTE, FLOAT, INDEX, INT, ONE, Array, Domain, DType
-
-T = TypeVar("T")
 
 
 class Node:
@@ -317,7 +315,7 @@ def routine(
     return Routine(name, parameters, result, slope(parameters[0], result) if slope else None)
 
 
-def postorder(roots: Iterable[T], operands: Callable[[T], Iterable[T]]) -> list[T]:
+def postorder[T](roots: Iterable[T], operands: Callable[[T], Iterable[T]]) -> list[T]:
     """Everything under `roots`, operands first. It does not recurse, since chains can be long."""
     order: list[T] = []
     seen: set[int] = set()

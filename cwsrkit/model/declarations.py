@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -288,9 +288,6 @@ class EvolveDeclaration(Declaration):
         return super().uses() | {self.param}
 
 
-D = TypeVar("D", bound=Declaration)
-
-
 @dataclass(frozen=True, eq=False)
 class Catalogue:
     """A model's declarations, by name, in the order that they were first made."""
@@ -299,7 +296,7 @@ class Catalogue:
     clock: Clock
     declarations: dict[str, Declaration] = field(default_factory=dict)
 
-    def all(self, kind: type[D]) -> list[D]:
+    def all[D: Declaration](self, kind: type[D]) -> list[D]:
         return [item for item in self.declarations.values() if isinstance(item, kind)]
 
     @property
@@ -320,7 +317,7 @@ class Catalogue:
         names = names.union(*(item.resized() for item in self.declarations.values()))
         return names | {scale.name for scale in scales if scale.network and scale.network.nodes in names}
 
-    def find(self, name: Any, *kinds: type[D], noun: str | None = None) -> D:
+    def find[D: Declaration](self, name: Any, *kinds: type[D], noun: str | None = None) -> D:
         """Look up a name or a handle."""
         name = getattr(name, "name", name)
         found = self.declarations.get(name) if isinstance(name, str) else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.irregular import Output
@@ -16,7 +16,6 @@ from cwsrkit.procedures.stage import ENTRY
 from cwsrkit.procedures.support.primitives import PADDING
 from cwsrkit.procedures.values import Scalar
 
-T = TypeVar("T")
 # Stands in a fault's message for a number that is known only when it happens.
 DETAIL = "{detail}"
 
@@ -104,7 +103,7 @@ class Script:
                 self.write("pass")
             self._depth -= 1
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` writes runs before the first visit."""
         if key not in self._made:
             outer = self._lines, self._depth, self.shown_line

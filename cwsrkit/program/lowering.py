@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.graph import FALSE, Node, ordered, spread
@@ -41,8 +41,6 @@ from cwsrkit.program.procedure_engine import run_procedures
 from cwsrkit.program.program import Program
 from cwsrkit.program.state_engine import Draft, Merge
 from cwsrkit.program.trade_engine import Market
-
-T = TypeVar("T")
 
 _PROGRAMS_KEPT = 16
 _MODELS_KEPT = 2
@@ -256,7 +254,7 @@ class Lowered:
         return {item.name for item in self.catalogue.all(ParamDeclaration)} & self.read_at_first - used
 
 
-def kept_with_lowering(function: Callable[..., T]) -> Callable[..., T]:
+def kept_with_lowering[T](function: Callable[..., T]) -> Callable[..., T]:
     """Caches a function whose first argument is a lowering, without keeping an edited model's data alive."""
 
     @functools.wraps(function)

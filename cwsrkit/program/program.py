@@ -6,14 +6,12 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cwsrkit.expr.graph import FALSE, Node, ordered
 from cwsrkit.expr.irregular import Generated
 from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import Array
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +117,7 @@ class Records(NamedTuple):
     every: int = 1
 
 
-def kept_with_program(function: Callable[[Program], T]) -> Callable[[Program], T]:
+def kept_with_program[T](function: Callable[[Program], T]) -> Callable[[Program], T]:
     """Caches a function of a program for as long as that lives."""
 
     @functools.wraps(function)

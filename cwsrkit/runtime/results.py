@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,6 @@ MICRO_RECORD_BYTES = 16_000_000
 _SPARE_ROOM = 32
 # Copying an empty Dataset is ten times faster than making one.
 _NO_DATA = xr.Dataset()
-Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 
 def probes_of(reader: Reader, value: Value) -> list[Node]:
@@ -173,7 +172,9 @@ def _padded_bytes(segments: Sequence[Segment], names: Iterable[str]) -> int:
     return total
 
 
-def _over(part: Labelled, dim: Any, labels: Array, missing: Any) -> Labelled:
+def _over[Labelled: (xr.Dataset, xr.DataArray)](
+    part: Labelled, dim: Any, labels: Array, missing: Any
+) -> Labelled:
     """With all these labels. Bools with gaps are floats, as they are within one part."""
     if part.sizes[dim] < len(labels):
         if isinstance(part, xr.DataArray):
@@ -183,7 +184,9 @@ def _over(part: Labelled, dim: Any, labels: Array, missing: Any) -> Labelled:
     return part.reindex({dim: labels}, fill_value=missing)
 
 
-def joined(parts: Sequence[Labelled], missing: Any = np.nan) -> Labelled:
+def joined[Labelled: (xr.Dataset, xr.DataArray)](
+    parts: Sequence[Labelled], missing: Any = np.nan
+) -> Labelled:
     """Along `tick`, with `missing` for what an earlier or later model did not have."""
     if len(parts) == 1:
         return parts[0]

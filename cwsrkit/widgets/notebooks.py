@@ -34,11 +34,8 @@ def _is_under_a_prefix() -> bool:
 def _load_scripts(cell: int) -> None:
     """Put Panel's scripts in the output of each cell that is run, since running one again clears them."""
     config: Any = pn.config
-    # Panel looks for its files at the root of the host, and on Python 3.11 its latest release looks on the
-    # internet. In both cases they must travel with the output.
-    if not hasattr(config, "notebook_resources"):
-        config.inline = True
-    elif _is_under_a_prefix():
+    # Panel looks for its files at the root of the host, so under a prefix they must travel with the output.
+    if _is_under_a_prefix():
         config.inline, config.notebook_resources = True, "cdn"
     pn.extension()
     if config.inline and getattr(getattr(sys.modules.get("holoviews"), "extension", None), "_loaded", False):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import panel as pn
 
@@ -19,7 +19,6 @@ from cwsrkit.widgets.session import Sight
 from cwsrkit.widgets.stage import Stage
 from cwsrkit.widgets.time_chart import TimeChart
 
-AnyChart = TypeVar("AnyChart", bound=Chart)
 FIRST_FRAME_S = 1.5
 _GAPS_WHEN_FLAT_OUT = 3
 CARD = {
@@ -90,7 +89,7 @@ class View(Displayed):
         self.choosers.append(select)
         return select
 
-    def adopt(self, chart: AnyChart) -> AnyChart:
+    def adopt[AnyChart: Chart](self, chart: AnyChart) -> AnyChart:
         self.charts.append(chart)
         return chart
 

@@ -44,10 +44,9 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     page, errors = browser.new_page(chromium, height=1600)
-    # Panel 1.9, the latest for Python 3.11, asks the internet for a few styles and does without them.
-    page.excused = [r"cdn\.holoviz\.org/panel/1\.9\.\S+\.css"]
+    page.excused = []
     yield page
-    seen = [error for error in errors if not re.search("|".join(page.excused), error)]
+    seen = [error for error in errors if not any(re.search(known, error) for known in page.excused)]
     page.close()
     assert not seen, "\n".join(seen)
 
