@@ -1,4 +1,4 @@
-"""The folder for what only saves time: compiled procedures and measured costs."""
+"""The folder for compiled procedures and measured costs, and for records that are too large for memory."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ def cache_folder(name: str) -> Path:
 def write_atomically(file: Path, text: str) -> None:
     """Another process reads the old text or the new, and never a part."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete_on_close=False) as draft:
         draft.write(text)
-    os.replace(draft.name, file)
+        draft.close()
+        os.replace(draft.name, file)

@@ -28,7 +28,7 @@ def uninterrupted() -> Iterator[None]:
             handler(*received[0])
 
 
-def _at_fork(**hooks: Callable[[], Any]) -> None:
+def at_fork(**hooks: Callable[[], Any]) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(**hooks)
 
@@ -36,7 +36,7 @@ def _at_fork(**hooks: Callable[[], Any]) -> None:
 def lock_that_forks_wait_for() -> threading.RLock:
     """A child would otherwise inherit it held, with nobody to release it."""
     lock = threading.RLock()
-    _at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
 
 
@@ -69,4 +69,4 @@ def _renew() -> None:
         make_locks(owner)
 
 
-_at_fork(after_in_child=_renew)
+at_fork(after_in_child=_renew)

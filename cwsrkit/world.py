@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 import os
 import secrets
 import threading
@@ -15,7 +16,7 @@ import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError, StoreError
-from cwsrkit.explain import chains, comparison, deviations, history, tallies, why
+from cwsrkit.explain import alarms, chains, comparison, deviations, history, tallies, why
 from cwsrkit.explain.chains import CausalChain
 from cwsrkit.explain.comparison import Comparison
 from cwsrkit.explain.deviations import DeviationTrace
@@ -36,7 +37,7 @@ from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.diagnosis import refuse_broken_start
 from cwsrkit.runtime.digest import digest, is_same_model
 from cwsrkit.runtime.evolution import Evolution
-from cwsrkit.runtime.moment import completed
+from cwsrkit.runtime.first_values import completed
 from cwsrkit.runtime.player import Player
 from cwsrkit.runtime.timeline import Timeline
 from cwsrkit.store.document import SavedWorld
@@ -258,7 +259,8 @@ class World(Shown):
     def digest(self) -> str:
         """A hash of the model, the tick, the seed, the parameters and all that is stored or pending.
 
-        Equal digests mean equal futures, on any route.
+        Equal digests mean equal futures, on any route, but for outside changes that a branch has yet to meet
+        and for evolution, which looks at the past.
         """
         return digest(self._timeline.now)
 
@@ -296,7 +298,10 @@ class World(Shown):
         """Go back to tick 0, and forget all that came later, updates included."""
         self.pause()
         with self._running:
+            updated = self._lowered.catalogue
             self._timeline = self._timeline.fork(0, lambda change: False, Evolution())
+            if self._lowered.catalogue is not updated:
+                self._model_seen = self._lowered.catalogue
 
     def update(self, model: Model | None = None) -> None:
         """Run an edited model (by default, this world's own as it now is) from here on, and keep the state.
@@ -324,7 +329,7 @@ class World(Shown):
         """
         self._warn_if_edited()
         self.speed = self.speed if speed is None else speed
-        self._clock.play(None if ticks is None else self._lowered.clock.ticks(ticks, "ticks="))
+        self._clock.play(math.inf if ticks is None else self._lowered.clock.ticks(ticks, "ticks="))
 
     def pause(self) -> None:
         """Stop the real-time clock, at a whole tick."""
@@ -332,7 +337,8 @@ class World(Shown):
 
     def resume(self) -> None:
         """Go on playing after a `pause`, at the same `speed`, for any `ticks` that were left."""
-        self.play()
+        self._warn_if_edited()
+        self._clock.play(None)
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait until the real-time clock stops, or for `timeout` seconds."""
@@ -363,8 +369,9 @@ class World(Shown):
     def why(self, name: Any, /, tick: Any = None, **selection: Any) -> Any:
         """Why a rule did or did not fire, or what changed a field, at one entity.
 
-        It explains the step from `tick` to the next: by default the latest step. `tick=world.tick` is the
-        step not yet taken, which is the one to ask about after a `TickError`. A rule gives a
+        It explains the step from `tick` to the next: by default the latest step. For a rule,
+        `tick=world.tick` is the step not yet taken,
+        which is the one to ask about after a `TickError`. A rule gives a
         `RuleExplanation`, and a field a `FieldExplanation`.
         """
         return why.why(self._timeline, name, tick, selection)
@@ -372,8 +379,9 @@ class World(Shown):
     def contributions(self, name: Any, /, tick: Any = None, **selection: Any) -> xr.DataArray:
         """What each cause added to a field's total, by the tick that each step started from.
 
-        The causes are rules, "(clamp)" and "(outside)", and add up to the total's change. A bool field's
-        total is its count of True; a category has a count for each `value`.
+        The causes are rules and "(clamp)", "(outside)", "(births)", "(removals)" and "(moves)" into or out of
+        a selection. They add up to the total's change. A bool field's total is
+        its count of True; a category has a count for each `value`.
         """
         return tallies.contributions(self._timeline, name, tick, selection)
 
@@ -413,7 +421,7 @@ class World(Shown):
 
         `count` entities raised it, of which `entity` was the worst.
         """
-        return deviations.alarms(self._timeline)
+        return alarms.alarms(self._timeline)
 
     @property
     def events(self) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cwsrkit.experiment.task import Setup
 from cwsrkit.expr.types import Array
-from cwsrkit.runtime.moment import widened
+from cwsrkit.runtime.growth import widened
 from cwsrkit.runtime.recorder import Segment
 
 

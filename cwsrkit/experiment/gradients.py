@@ -11,7 +11,7 @@ from cwsrkit.expr.substitution import substituted
 from cwsrkit.expr.types import Array
 from cwsrkit.jax_kernels.slopes import SlopeKernel
 from cwsrkit.program.program import Program
-from cwsrkit.runtime.moment import first_nodes
+from cwsrkit.runtime.first_values import first_nodes
 
 
 class Gradients:

@@ -14,7 +14,6 @@ from cwsrkit.fields.kinds import Kind
 from cwsrkit.model.declarations import Catalogue
 from cwsrkit.model.expression import subexpressions
 from cwsrkit.model.model import Model
-from cwsrkit.model.reader import Reader
 from cwsrkit.store.registry import SINGLETONS
 
 
@@ -24,7 +23,7 @@ def _singleton(place: int) -> Kind:
 
 def _restore(model: Model, state: tuple[Any, bool, Catalogue]) -> None:
     _, model.graded, model._catalogue = state
-    model._reader, model._snapshot = Reader(model._catalogue), None
+    model._read_afresh()
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -18,7 +18,7 @@ from cwsrkit.expr.types import FLOAT
 from cwsrkit.fields import kinds
 from cwsrkit.model.declarations import ParamDeclaration
 from cwsrkit.program.lowering import Lowered
-from cwsrkit.runtime.moment import first_nodes
+from cwsrkit.runtime.first_values import first_nodes
 
 PROCEDURE, DRAW, STAGE, INTEGER, THRESHOLD = (
     "a procedure",

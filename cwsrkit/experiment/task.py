@@ -18,7 +18,8 @@ from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import Program
 from cwsrkit.runtime import results, running
 from cwsrkit.runtime.diagnosis import refuse_broken_start
-from cwsrkit.runtime.moment import Moment, completed
+from cwsrkit.runtime.first_values import completed
+from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import recorded_bytes
 
 Columns = Mapping[str, Array]

@@ -26,7 +26,7 @@ from cwsrkit.route import gates
 from cwsrkit.runtime import running
 from cwsrkit.runtime.checkpoints import Checkpoints
 from cwsrkit.runtime.evolution import Evolution
-from cwsrkit.runtime.moment import first_nodes
+from cwsrkit.runtime.first_values import first_nodes
 from cwsrkit.runtime.results import memory_refusal
 from cwsrkit.runtime.timeline import Timeline
 

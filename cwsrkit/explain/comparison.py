@@ -164,10 +164,17 @@ def _parting(
 
 
 def compare(*timelines: Timeline) -> Comparison:
-    fields = [
-        [item.name for item in timeline.lowered.catalogue.all(FieldDeclaration)] for timeline in timelines
-    ]
-    names = [name for name in fields[0] if name in fields[1]]
+    ours, theirs = (
+        {item.name: item.kind.values for item in timeline.lowered.catalogue.all(FieldDeclaration)}
+        for timeline in timelines
+    )
+    names = [name for name in ours if name in theirs]
+    for name in names:
+        if any(a != b for a, b in zip(ours[name], theirs[name], strict=False)):
+            raise ModelError(
+                f"{name} lists its values as {list(ours[name])} in one world and {list(theirs[name])} in the "
+                "other. Give both the same order, with values=."
+            )
     if not names:
         raise ModelError("the two worlds have no stored field in common, so there is nothing to compare.")
     last, start, length = min(timeline.now.tick for timeline in timelines), 0, _FIRST_LOOK

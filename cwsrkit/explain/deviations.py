@@ -1,8 +1,7 @@
-"""Deviations and alarms as users read them, with the rule that is to blame."""
+"""Deviations as users read them: the table of the present ones, and the trace of one."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,18 +10,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cwsrkit.explain.blame import source_of
 from cwsrkit.explain.chains import CausalChain, chain_behind, checked_depth
 from cwsrkit.explain.evolution_log import notes
 from cwsrkit.explain.history import history
-from cwsrkit.explain.moments import past_tick, with_dates
-from cwsrkit.explain.tallies import OUTSIDE, moves
+from cwsrkit.explain.moments import past_tick
+from cwsrkit.explain.tallies import OUTSIDE
 from cwsrkit.explain.viewpoint import Viewpoint, one_row
-from cwsrkit.expr import graph
-from cwsrkit.expr.graph import Node, gather, literal, select
+from cwsrkit.expr.graph import Node, gather, literal
 from cwsrkit.expr.substitution import columns_read
 from cwsrkit.expr.types import INT, Array
-from cwsrkit.fields.layout import WHOLE, Layout
-from cwsrkit.fields.reach import Reach
+from cwsrkit.fields.layout import Layout
 from cwsrkit.model import dependencies
 from cwsrkit.model.declarations import STRATEGIES, WatchDeclaration
 from cwsrkit.model.deviations import ALARM_AFTER, CONVERGED_BELOW, LEVEL_WIDTH, LEVELS, USUAL_DECAY
@@ -30,10 +28,8 @@ from cwsrkit.model.handles import Watch
 from cwsrkit.model.page import Page, Shown, Table
 from cwsrkit.model.wording import number_text
 from cwsrkit.numpy_kernels.evaluation import evaluate
-from cwsrkit.program.deviation_engine import growth_of
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.program.program import State
-from cwsrkit.runtime.changes import Update
 from cwsrkit.runtime.moment import Moment
 from cwsrkit.runtime.recorder import series
 from cwsrkit.runtime.timeline import Timeline
@@ -42,55 +38,6 @@ _DEVIATION_COLUMNS = [
     *("name", "entity", "status", "level", "priority", "intensity", "error", "value", "target"),
     *("streak", "strategy", "spread", "root_cause"),
 ]
-# How far before a deviation to look for a time when the error was not growing.
-_CALM_WITHIN = 256
-_ALARM_COLUMNS = ["tick", "name", "entity", "count", "source", "error", "value", "target"]
-
-
-def _blame(lowered: Lowered, name: str, row: int) -> dict[str, Node]:
-    """How much each cause, by itself, moves a watch's signed error in one step."""
-    deviation, changes = lowered.deviations.get(name), defaultdict[str, dict[str, Node]](dict)
-    if deviation is None:
-        return {}
-    for field in columns_read([deviation.error]) & lowered.merges.keys():
-        merge = lowered.merges[field]
-        for cause, moved in moves(merge).items():
-            changes[cause][field] = graph.convert(
-                moved + graph.convert(merge.old, moved.dtype), merge.old.dtype
-            )
-    return {
-        cause: gather(growth_of(lowered.reader, deviation.miss, values), literal(row, INT))
-        for cause, values in sorted(changes.items())
-    }
-
-
-def source_of(timeline: Timeline, name: str, row: int, first: int, last: int) -> str | None:
-    """What did most to raise the error on the way to the states of ticks `first` to `last`.
-
-    Flows that used to balance are not to blame, so each cause is measured against what it did while the
-    error last held still or fell, if it ever did.
-    """
-    start = max(first - 1, 0)
-    earliest = max(start - _CALM_WITHIN, 0)
-    segments = timeline.observe(lambda lowered: _blame(lowered, name, row), range(earliest, last))
-    then = timeline.moment_at(last)
-    deviation = then.lowered.deviations[name]
-    outwards = np.sign(Viewpoint(*then, deviation.scale, row).read(deviation.miss)[0])
-    causes = list(dict.fromkeys(cause for segment in segments for cause in segment.values))
-    pushes = outwards * np.array([series(segments, cause) for cause in causes]).reshape(
-        len(causes), last - earliest
-    )
-    before, during = pushes[:, : start - earliest], pushes[:, start - earliest :]
-    calm = np.flatnonzero(before.sum(axis=0) <= 1e-9 * np.abs(before).sum(axis=0))[-ALARM_AFTER:]
-    usual = before[:, calm].mean(axis=1, keepdims=True) if len(calm) else 0
-    # Where no cause has changed, the target moved or the value was set.
-    for excess in ((during - usual).sum(axis=1), during.sum(axis=1) * (during.sum() > 0)):
-        if causes and excess.max() > 1e-9 * np.abs(during).sum():
-            return causes[int(excess.argmax())]
-    read = columns_read([deviation.error])
-    return (
-        OUTSIDE if any(change.name in read for _, change in timeline.changes_between(first, last)) else None
-    )
 
 
 def _status(intensity: Array, streak: Array) -> Array:
@@ -191,55 +138,6 @@ def deviations(timeline: Timeline) -> pd.DataFrame:
     frames = [frame for frame in (*frames, _oscillations(timeline)) if len(frame)]
     table = (pd.concat(frames) if frames else pd.DataFrame()).reindex(columns=_DEVIATION_COLUMNS)
     return table.sort_values(["priority", "intensity"], ascending=False, kind="stable", ignore_index=True)
-
-
-def _alarm_probes(lowered: Lowered) -> dict[tuple[str, str], Node]:
-    """How many entities raise an alarm, and the worst of them."""
-    found: dict[tuple[str, str], Node] = {}
-    for name, item in lowered.deviations.items():
-        everyone, error = Reach(item.scale, WHOLE), select(item.raises_alarm, item.error, -1)
-        is_worst = error.eq(everyone.up("max", error))
-        row = everyone.up("min", select(is_worst, graph.row(item.scale.domain), item.scale.size))
-        found |= {
-            (name, "count"): everyone.count(item.raises_alarm),
-            (name, "row"): row,
-            (name, "id"): gather(item.scale.ids, row),
-        }
-        found |= {(name, what): gather(getattr(item, what), row) for what in _ALARM_COLUMNS[-3:]}
-    return found
-
-
-def _alarms_in(timeline: Timeline, ticks: range) -> list[tuple[Any, ...]]:
-    rows = []
-    for lowered, span, values in timeline.observe(_alarm_probes, ticks):
-        raised = [
-            (place, name) for name in lowered.deviations for place in np.flatnonzero(values[name, "count"])
-        ]
-        for place, name in sorted(raised, key=lambda item: item[0]):
-            tick, row = span[place], int(values[name, "row"][place])
-            scale = lowered.deviations[name].scale
-            entity = (
-                None
-                if scale.labels is None
-                else scale.labels_of(values[name, "id"][place : place + 1]).tolist()[0]
-            )
-            source = source_of(timeline, name, row, tick - ALARM_AFTER + 1, tick)
-            measured = [values[name, what][place] for what in _ALARM_COLUMNS[-3:]]
-            rows.append((tick, name, entity, int(values[name, "count"][place]), source, *measured))
-    return rows
-
-
-def alarms(timeline: Timeline) -> pd.DataFrame:
-    now = timeline.now.tick
-    known, rows = timeline.answers.get("alarms", (0, []))
-    if timeline.lowered.deviations or any(isinstance(change, Update) for _, change in timeline.changes):
-        rows = rows + _alarms_in(timeline, range(known, now + 1))
-    # An outside change can still alter the present tick.
-    timeline.answers["alarms"] = now, [row for row in rows if row[0] < now]
-    frame = pd.DataFrame(rows, columns=_ALARM_COLUMNS, dtype=object).astype(
-        {"tick": int, "count": int, "name": str, **dict.fromkeys(_ALARM_COLUMNS[-3:], float)}
-    )
-    return with_dates(frame, timeline.lowered.clock)
 
 
 @dataclass(frozen=True, repr=False)

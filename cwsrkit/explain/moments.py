@@ -30,7 +30,7 @@ def past_ticks(clock: Clock, moments: Any, last: int, what: str = "the world has
     if (
         isinstance(moments, str)
         and clock.start is not None
-        and len(period := clock.span(slice(moments, moments), last)) > 1
+        and len(period := clock.span(slice(moments, moments), last)) > 0
     ):
         return period
     if moments is None or isinstance(moments, slice):

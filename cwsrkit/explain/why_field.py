@@ -14,11 +14,11 @@ from cwsrkit.expr.graph import FALSE, postorder
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.layout import describe_entity
 from cwsrkit.fields.population import id_name
-from cwsrkit.model.checks import max_step_of
 from cwsrkit.model.declarations import DerivedDeclaration, FieldDeclaration, Quantity
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.limits import range_text
 from cwsrkit.model.page import Page, Shown, Table
+from cwsrkit.model.stored_fields import max_step_of
 from cwsrkit.model.wording import number_text
 from cwsrkit.program.population_engine import CLAMP
 from cwsrkit.program.state_engine import Effect

@@ -8,6 +8,8 @@ from cwsrkit.expr.types import FLOAT, INT
 
 Checked = tuple[Node, Node]
 _LOWEST = -(2**63)
+# A whole power up to this is taken by squaring, in rules and procedures alike.
+MOST_SQUARED = 64
 
 
 def _safe(result: Node, exact: interval.Bounds) -> bool:

@@ -1,7 +1,6 @@
 """The table of elementwise primitives. Each is exact in IEEE 754, so every backend gives the same bits.
 
-Besides these a backend knows the leaves (`const`, `literal`, `column`, `table`, `tick`, `row`), the
-casts (`convert`, `bitcast`), `spread`, `gather`, `reduce` and `call`: see `graph` and `blocks`.
+Besides these a backend knows leaves, casts and what moves between rows: `docs/internals.md` lists them.
 
 No primitive traps. Integers wrap, and float results below the smallest normal number become zero.
 Lowering tests for the cases that should fail a tick.

@@ -17,6 +17,9 @@ WORD: DType = np.dtype(np.uint32)
 INDEX: DType = np.dtype(np.int32)
 BYTE: DType = np.dtype(np.int8)
 
+# A row's number is an INDEX, with room to spare for padding.
+MOST_ENTITIES = 2**31 - 1024
+
 
 class Domain(NamedTuple):
     """A set of rows. Elementwise operations join arrays of one domain, and scalars."""

@@ -53,6 +53,7 @@ def per_entity(
     data: Any, layout: Layout, rows: Array | None = None, state: Columns | None = None, gaps: bool = False
 ) -> Array:
     """One value for all, or one for each of the first entities (each of `rows`, if given)."""
+    data = as_array(data, gaps) if layout.grid and isinstance(data, list | tuple) else data
     if layout.grid and np.ndim(data) and (rows is None or np.shape(data) == layout.shape):
         data = _cells(data, layout.grid)
         data = data if rows is None else data[rows]

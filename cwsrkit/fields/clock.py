@@ -55,6 +55,12 @@ def show_date(date: pd.Timestamp) -> str:
     return str(date).removesuffix(" 00:00:00")
 
 
+def _local_date(moment: Any, option: str) -> pd.Timestamp:
+    if (date := as_date(moment)).tz is not None:
+        raise ModelError(f"{option}={moment!r} has a time zone, and the calendar has none. Leave it out.")
+    return date
+
+
 @dataclass(frozen=True)
 class Clock:
     """`dt` is in days if a tick has a `length`."""
@@ -71,9 +77,7 @@ class Clock:
             raise ModelError(f"dt must be a positive number or a duration such as '1D', not {dt!r}.")
         if start is None:
             return Clock(float(days), length)
-        first = as_date(start)
-        if first.tz is not None:
-            raise ModelError(f"start={start!r} has a time zone, and the calendar has none. Leave it out.")
+        first = _local_date(start, "start")
         return Clock(float(days), (_DAY * days).round("us") if length is None else length, first)
 
     def ticks(self, count: Any, what: str, least: int = 0) -> int:
@@ -93,7 +97,7 @@ class Clock:
             return self.ticks(moment, "tick")
         if self.start is None:
             raise ModelError(f"tick={moment!r} needs a calendar. Give a number, or pass start= to ck.Model.")
-        tick = (as_date(moment) - self.start) / self.length
+        tick = (_local_date(moment, "tick") - self.start) / self.length
         if tick % 1 and rounding is None:
             before = show_date(self.date(math.floor(tick)))
             raise ModelError(f"no tick starts at {moment!r}. The one before it starts at {before}.")

@@ -12,8 +12,8 @@ import xarray as xr
 
 from cwsrkit.errors import ModelError
 from cwsrkit.expr.shifts import Shift
+from cwsrkit.expr.types import MOST_ENTITIES
 
-MOST_CELLS = 2**31 - 1024
 WIDEST_RADIUS = 10
 
 
@@ -37,10 +37,10 @@ class Grid:
         shape = self.rows, self.columns
         if (
             not all(isinstance(n, numbers.Integral) and n >= 1 for n in shape)
-            or int(self.rows) * int(self.columns) > MOST_CELLS
+            or int(self.rows) * int(self.columns) > MOST_ENTITIES
         ):
             raise ModelError(
-                f"a grid has whole numbers of rows and columns, and from 1 to {MOST_CELLS:,} cells, not "
+                f"a grid has whole numbers of rows and columns, and from 1 to {MOST_ENTITIES:,} cells, not "
                 f"{shape}."
             )
         if self.wrap not in (True, False):

@@ -13,6 +13,9 @@ from cwsrkit.expr.types import Array
 from cwsrkit.fields.clock import Clock
 from cwsrkit.fields.layout import Layout
 
+# The attribute of a scale in which an entity that is not there has NaN in every field.
+ABSENT = "absent"
+
 
 def tick_coordinates(clock: Clock, ticks: range | int) -> xr.Coordinates:
     """`tick`, and with a calendar `time` along it. Both can be used in `sel`."""
@@ -108,4 +111,5 @@ def scale_dataset(
             and not layout.moves
         ):
             coordinates[coarser.name] = layout.dims, coarser.labels_of(layout.rows_in(coarser)[chosen])
-    return xr.Dataset(variables, when).assign_coords(coordinates)
+    has_absences = layout.is_dynamic or (layout.grid and layout.grid.mask is not None)
+    return xr.Dataset(variables, when, {ABSENT: "NaN"} if has_absences else None).assign_coords(coordinates)

@@ -19,8 +19,6 @@ from cwsrkit.expr.types import BOOL, INDEX, INT, ONE, Array, Domain, domain_of
 from cwsrkit.fields.grid import Grid
 from cwsrkit.fields.population import Columns, alive_name, id_name, next_id_name, parent_name
 
-MOST_ENTITIES = 2**31 - 1024
-
 
 class Grouping:
     """A fixed assignment of the rows of `members` to the rows of `groups`."""

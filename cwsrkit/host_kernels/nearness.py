@@ -12,15 +12,24 @@ from cwsrkit.expr.irregular import Output, host_stage
 from cwsrkit.expr.types import INDEX, INT, ONE, Domain
 from cwsrkit.host_kernels.table import view
 
+# Of so many points, one in this many at each end may be a stray.
+_SAMPLED, _STRAYS = 512, 64
+
 
 def _cells(places: Any, period: float, radius: float, most: int) -> Any:
     """Each point's cell along one axis, and how many cells there are. None is narrower than the radius."""
     low = 0.0 if period > 0 else places.min()
     width = period if period > 0 else places.max() - low
+    if period <= 0 and width > most * radius:
+        # A few strays would put all the rest in one cell. They share the cells at the ends instead.
+        sample = np.sort(places[:: len(places) // _SAMPLED + 1])
+        first, last = sample[len(sample) // _STRAYS], sample[-1 - len(sample) // _STRAYS]
+        if 0 < last - first < width / 4:
+            low, width = first, last - first
     count = most if width >= most * radius * 1.001 else max(1, int(width / (radius * 1.001)))
     if not 0 < width < np.inf:
         return np.zeros(len(places), np.int64), 1
-    return np.minimum(((places - low) / width * count).astype(np.int64), count - 1), count
+    return np.minimum(np.maximum((places - low) / width * count, 0), count - 1).astype(np.int64), count
 
 
 def _gap(a: float, b: float, period: float) -> float:

@@ -168,7 +168,7 @@ def aggregate(
 ) -> Value:
     """The groups are the entities that the members lie within, or those that `by` gives each of them.
 
-    Grouped by a category, each member sees its own group's result.
+    Grouped by a category, each member sees its own group's result. One whose `by` has no value is in none.
     """
     parts = dict(zip(roles(expr), operands, strict=True))
     empty, _ = parts.pop("empty", None), parts.pop("group", None)
@@ -179,14 +179,15 @@ def aggregate(
             f"which does not lie within {groups.name}. Aggregate a field of a finer scale (a draw needs "
             f"per= to say whose it is), or declare the scale with within=."
         )
-    reach = Reach(scale, groups, convert(by.at(scale).node, INDEX) if by else None)
+    is_lost = by.at(scale).fault if by else FALSE
+    reach = Reach(scale, groups, select(is_lost, -1, convert(by.at(scale).node, INDEX)) if by else None)
     parts = {role: value if role == "q" else value.at(scale) for role, value in parts.items()}
     unknown = any_of(value.unknown for value in parts.values())
-    present = scale.alive & ~(skipped(scale) & unknown)
+    present = scale.alive & ~(skipped(scale) & unknown) & ~is_lost
     batch = Members(parts, present, lambda: graph.row(scale.domain))
     if expr.attr.function == "rank":
         return _rank(expr, batch, reach)
     result = folded(expr, [batch], reach, scale, empty)
     if by and by.kind.values:
-        return Value(reach.down(result.node), result.kind, scale, reach.down(result.fault))
+        return Value(reach.down(result.node), result.kind, scale, reach.down(result.fault) | is_lost)
     return result

@@ -20,6 +20,7 @@ from cwsrkit.expr.graph import (
     literal,
     select,
 )
+from cwsrkit.expr.substitution import columns_read
 from cwsrkit.expr.types import INDEX, ONE
 from cwsrkit.fields import kinds
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
@@ -56,6 +57,7 @@ class Deviation:
         self.watch = watch
         operands = numeric(watch.value, aligned(operands), FLOAT)
         self.value, self.target, *size = [select(item.fault, math.nan, item.node) for item in operands]
+        self.upstream = columns_read([self.value])
         self.scale = scale = operands[0].scale or WHOLE
         divisor = abs(size[0] if size else self.target)
         if divisor.eq(0) is TRUE:

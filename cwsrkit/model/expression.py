@@ -186,7 +186,7 @@ class Expr:
     def isin(self, values: Iterable[Any]) -> Expr:
         """True where this equals any of `values`."""
         result = as_expr(False)
-        for place, value in enumerate([values] if isinstance(values, str) else values):
+        for place, value in enumerate(one_or_several(values)):
             result = result | (self == value) if place else self == value
         return result
 
@@ -233,6 +233,10 @@ def as_expr(value: Any) -> Expr:
 
 def subexpressions(exprs: Iterable[Expr]) -> list[Expr]:
     return postorder(exprs, lambda expr: expr.args)
+
+
+def one_or_several(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str | Expr) else [given]
 
 
 def place_of(field: Any) -> Place:

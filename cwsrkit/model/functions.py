@@ -124,7 +124,7 @@ def _aggregate(function: str, x: Any, by: Any, where: Any, **options: Any) -> Ex
 
 
 def _everyone(x: Any) -> Any:
-    return x.id >= 0 if hasattr(x, "level") else x
+    return x.id >= 0 if hasattr(x, "spawn") else x
 
 
 def sum(x: Any, by: Any = None, where: Any = None) -> Expr:

@@ -149,7 +149,8 @@ def grade(reader: Reader, expr: Expr, scale: Layout) -> Grade:
     if expr.op == "weight":
         weight = reader.setting(expr.args[1], "a weight", lambda x: x >= 0, "0 or more")
         return replace(grade(reader, expr.args[0], scale), weight=convert(weight, FLOAT.dtype))
-    if is_comparison(expr) and any(reader.value(arg).kind in (INT, FLOAT) for arg in expr.args):
+    kinds = [reader.value(arg).kind for arg in expr.args] if is_comparison(expr) else []
+    if any(kind in (INT, FLOAT) for kind in kinds) and not any(kind.target for kind in kinds):
         return _compare(reader, expr, scale)
     crisp = reader.value(expr).at(scale)
     if expr.op not in ("&", "|", "~"):

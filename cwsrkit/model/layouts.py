@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cwsrkit.errors import ModelError
-from cwsrkit.expr.types import INDEX
+from cwsrkit.expr.types import INDEX, MOST_ENTITIES
 from cwsrkit.fields.kinds import pointer
-from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.fields.layout import Layout
 from cwsrkit.fields.population import SMALLEST_CAPACITY, parent_name
 from cwsrkit.model.declarations import NO_RANGE, Catalogue, FieldDeclaration, ScaleDeclaration
 from cwsrkit.model.expression import Expr

@@ -29,7 +29,7 @@ from cwsrkit.model.declarations import (
     located,
 )
 from cwsrkit.model.deviations import USUAL_DECAY
-from cwsrkit.model.expression import Expr, Handle, as_expr, scale_name, subexpressions
+from cwsrkit.model.expression import Expr, Handle, as_expr, one_or_several, scale_name, subexpressions
 from cwsrkit.model.handles import Track, Watch
 from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.limits import admitted, as_range, parameter_values
@@ -47,6 +47,11 @@ _STRUCTURE = (".parent", ".source", ".target")
 
 def _draws_of(declaration: Declaration) -> set[Expr]:
     return {expr for expr in subexpressions(declaration.expressions()) if expr.op == "draw"}
+
+
+def _shapes_scales(item: Declaration) -> bool:
+    moves = any(name.endswith(_STRUCTURE) for name in item.written())
+    return isinstance(item, ScaleDeclaration) or bool(item.resized()) or moves
 
 
 class Model(Shown):
@@ -86,6 +91,10 @@ class Model(Shown):
             self._snapshot = replace(self._catalogue, declarations=dict(self._catalogue.declarations))
         return self._snapshot
 
+    def _read_afresh(self, snapshot: Catalogue | None = None) -> None:
+        """After the declarations were changed other than by adding one."""
+        self._reader, self._snapshot = Reader(self._catalogue), snapshot
+
     @contextlib.contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         declarations, snapshot = self._catalogue.declarations, self._snapshot
@@ -95,7 +104,7 @@ class Model(Shown):
         except BaseException:
             declarations.clear()
             declarations.update(before)
-            self._reader, self._snapshot = Reader(self._catalogue), snapshot
+            self._read_afresh(snapshot)
             raise
 
     def _declare(self, new: Declaration) -> None:
@@ -111,11 +120,7 @@ class Model(Shown):
                 refuse_cycle(self._catalogue, new)
             if old is not None:
                 self._reader = self._reader.without(old)
-            if (
-                isinstance(new, ScaleDeclaration)
-                or new.resized()
-                or any(name.endswith(_STRUCTURE) for name in new.written())
-            ):
+            if _shapes_scales(new) or (old is not None and _shapes_scales(old)):
                 store_parents(self._catalogue)
                 self._reader = Reader(self._catalogue)
             self._recall_draws(new)
@@ -342,7 +347,7 @@ class Model(Shown):
     ) -> Watch:
         scale, tolerance, decay = settings
         measured = as_expr(value), as_expr(target), engines.optional(scale)
-        tags = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+        tags = tuple(map(str, () if tags is None else one_or_several(tags)))
         self._declare(WatchDeclaration(name, *measured, as_expr(tolerance), as_expr(decay), tags, **acting))
         return Watch(name)
 
@@ -408,11 +413,11 @@ class Model(Shown):
             self._declare(engines.evolution(self.clock, name, minimize, step, every, window, accept))
 
     def readers(self, field: Any) -> list[str]:
-        """The rules and constraints that read a field or parameter, directly or through derived values."""
+        """The rules, constraints and procedures that read a field or parameter, even through formulas."""
         return dependencies.readers(self._catalogue, self._reader.source(field).name)
 
     def writers(self, field: Any) -> list[str]:
-        """The rules and constraints that write to a field."""
+        """The rules, constraints, procedures and safe actions that write to a field."""
         return dependencies.writers(self._catalogue, self._reader.source(field).name)
 
     def __getitem__(self, name: str) -> Any:
@@ -445,7 +450,8 @@ class Model(Shown):
             )
         for doomed_name in doomed:
             del declarations[doomed_name]
-        self._reader, self._snapshot = Reader(self._catalogue), None
+        store_parents(self._catalogue)
+        self._read_afresh()
 
     def __contains__(self, name: object) -> bool:
         return name in self._catalogue.declarations

@@ -10,8 +10,11 @@ _MOST_ROWS = 40
 _CELL = "text-align:left;padding:2px 12px 2px 0;white-space:pre-wrap;vertical-align:top"
 
 
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+def display_width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(letter) else 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        for letter in text
+    )
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,10 @@ class Table:
 
     def text(self) -> str:
         lines = self.lines()
-        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+        widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
         padded = (
-            [cell + " " * (w - _width(cell)) for cell, w in zip(line, widths, strict=True)] for line in lines
+            [cell + " " * (w - display_width(cell)) for cell, w in zip(line, widths, strict=True)]
+            for line in lines
         )
         return "\n".join(f"  {'  '.join(line)}".rstrip() for line in padded)
 

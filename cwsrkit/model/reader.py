@@ -37,7 +37,7 @@ from cwsrkit.model.declarations import (
 )
 from cwsrkit.model.deviations import Deviation
 from cwsrkit.model.draws import draw
-from cwsrkit.model.expression import Expr, as_expr
+from cwsrkit.model.expression import Expr, as_expr, subexpressions
 from cwsrkit.model.layouts import both_ways, laid_out
 from cwsrkit.model.lookups import (
     NOBODY,
@@ -71,6 +71,8 @@ class Reader:
         self._named: dict[str, Value] = {}
         self._values: MutableMapping[Expr, Value] = {}
         self._draws: MutableMapping[Expr, tuple[str, Layout | None]] = {}
+        # Each draw's place among those of an owner, which may claim them in several goes.
+        self._places: dict[str, dict[Expr, int]] = {}
         self._trends: dict[str, Trend] = {}
         self._deviations: dict[str, Deviation] = {}
         self._sleeps: tuple[int, list[SleepDeclaration]] = 0, []
@@ -80,6 +82,7 @@ class Reader:
         """For a passing question, which should leave nothing behind."""
         other = copy.copy(self)
         other._values, other._draws = ChainMap({}, self._values), ChainMap({}, self._draws)
+        other._places = {}
         other.events, other.spaces, other.needs = dict(self.events), dict(self.spaces), dict(self.needs)
         return other
 
@@ -87,7 +90,7 @@ class Reader:
         """A reader that has forgotten whatever may rest on a declaration."""
         other = Reader(self.catalogue)
         if not isinstance(replaced, ScaleDeclaration):
-            other._layouts, other.spaces = self._layouts, {}
+            other._layouts = self._layouts
         return other
 
     def layout(self, name: str) -> Layout:
@@ -205,15 +208,24 @@ class Reader:
             for part in expr.args[: 1 if expr.op == "index" else 2]:
                 yield part, self.mentioned_scale(expr.args[:1])
 
+    def _claim_groups(self, owner: str, exprs: Iterable[Expr]) -> None:
+        """An aggregate's scale is known only once its `by=` has been read, which may draw."""
+        for expr in subexpressions(exprs):
+            if expr.op == "aggregate" and (group := roles(expr).get("group")) is not None:
+                self.claim_draws(f"{owner}#by", [group], self.mentioned_scale([group]))
+
+    def scale_for(self, owner: str, exprs: Sequence[Expr]) -> Layout | None:
+        """`mentioned_scale`, of expressions whose draws have not been claimed."""
+        self._claim_groups(owner, exprs)
+        return self.mentioned_scale(exprs)
+
     def claim_draws(self, owner: str, exprs: Iterable[Expr], scale: Layout | None) -> None:
         """Name the draws that `owner` is the first to use, and fix whose they are."""
-        places: dict[Expr, int] = {}
-        pending = [(list(exprs), scale)]
+        exprs, places = list(exprs), self._places.setdefault(owner, {})
+        self._claim_groups(owner, exprs)
+        pending = [(exprs, scale)]
         for roots, user in pending:
             for expr in postorder(roots, self.own_operands):
-                if expr.op == "aggregate" and "group" in expr.attr.options:
-                    group = roles(expr)["group"]
-                    self.claim_draws(f"{owner}#by", [group], self.mentioned_scale([group]))
                 pending += [([part], at) for part, at in self._inner(expr, user)]
                 if expr.op == "draw":
                     name = expr.attr.name or f"{owner}#{places.setdefault(expr, len(places))}"
@@ -318,7 +330,7 @@ class Reader:
 
     def free_value(self, owner: str, expr: Expr) -> Value:
         """An expression that is at whatever scale it mentions."""
-        self.claim_draws(owner, [expr], self.mentioned_scale([expr]))
+        self.claim_draws(owner, [expr], self.scale_for(owner, [expr]))
         return self.value(expr)
 
     def trend(self, name: str) -> Trend:
@@ -330,7 +342,7 @@ class Reader:
     def deviation(self, name: str) -> Deviation:
         if name not in self._deviations:
             watch = self.catalogue.find(name, WatchDeclaration)
-            self.claim_draws(name, watch.measured, self.mentioned_scale(watch.measured))
+            self.claim_draws(name, watch.measured, self.scale_for(name, watch.measured))
             tolerance = self.setting(watch.tolerance, "tolerance=", lambda x: x >= 0, "0 or more")
             decay = self.setting(watch.decay, "decay=", lambda x: (x >= 0) & (x <= 1), "from 0 to 1")
             settings = graph.convert(tolerance, FLOAT.dtype), graph.convert(decay, FLOAT.dtype)

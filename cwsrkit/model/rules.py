@@ -408,7 +408,9 @@ def refuse_unborn_fields(reader: Reader, scale: str, given: Container[str]) -> N
 def read_rule(reader: Reader, rule: RuleDeclaration) -> Rule:
     mentions = [expr for action in (*rule.actions, *rule.otherwise) for expr in _mentions(action)]
     scale = (
-        reader.mentioned_scale([rule.condition, *mentions, *([] if rule.after is None else [rule.after])])
+        reader.scale_for(
+            rule.name, [rule.condition, *mentions, *([] if rule.after is None else [rule.after])]
+        )
         or WHOLE
     )
     reader.claim_draws(rule.name, rule.expressions(), scale)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +12,11 @@ import pandas as pd
 import xarray as xr
 
 from cwsrkit.errors import ModelError
+from cwsrkit.expr.types import MOST_ENTITIES
 from cwsrkit.fields.alignment import per_entity, per_tick
 from cwsrkit.fields.grid import WIDEST_RADIUS, Grid
 from cwsrkit.fields.kinds import Kind, as_array, category, kind_of, pointer
-from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.fields.layout import Layout
 from cwsrkit.model import functions
 from cwsrkit.model.actions import Signal, Spawn
 from cwsrkit.model.chance import uniform
@@ -92,7 +93,7 @@ def scale_declaration(name: str, level: str, size: Any, within: Any) -> ScaleDec
 
 
 def _category(values: Sequence[str]) -> Kind:
-    strings = () if isinstance(values, str) else tuple(values)
+    strings = tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else ()
     if (
         not strings
         or not all(isinstance(value, str) for value in strings)
@@ -195,7 +196,9 @@ class Scale:
         """
         width, height = wrap if isinstance(wrap, tuple | list) and len(wrap) == 2 else (wrap, wrap)
         if wrap is True:
-            sides = [declared_range(self.model._reader, as_expr(place)) for place in (x, y)]
+            reader, places = self.model._reader.fork(), [as_expr(x), as_expr(y)]
+            reader.claim_draws("(wrap)", places, reader.layout(self.name))
+            sides = [declared_range(reader, place) for place in places]
             if any(low is None or high is None for low, high in sides):
                 raise ModelError(
                     "wrap=True takes its size from the ranges of x and y. Declare them, or give wrap=side."

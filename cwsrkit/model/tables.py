@@ -103,7 +103,8 @@ def unpacked(
         if label is None and is_path(data):
             label = _label_column(table, scale, [*places, *map(table.find, listed or ())])
         label = None if label is None or label is False else table.find(label)
-        frame = _entities(table, label, [n for n in table.names if n != label] if wanted is None else wanted)
+        others = [name for name in table.names if name != label or name in places]
+        frame = _entities(table, label, others if wanted is None else wanted)
         if listed == [] and label is not None:
             frame = frame[~frame.assign(**{"(label)": frame.index}).duplicated().to_numpy()]
         _refuse_unfit(frame, scale, table.source)

@@ -12,7 +12,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.expr import arithmetic, blocks, bounds, graph, rings
 from cwsrkit.expr.bounds import Bounds
 from cwsrkit.expr.graph import FALSE, TICK, Node, apply, at_most, convert, is_nan, literal, select
-from cwsrkit.expr.types import ONE, Array, Domain
+from cwsrkit.expr.types import MOST_ENTITIES, ONE, Array, Domain
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.fields.layout import WHOLE
 from cwsrkit.fields.population import Columns
@@ -22,7 +22,6 @@ from cwsrkit.model.values import Value, missing_where, numeric
 
 # Up to this window each age is code of its own. Longer windows are arrays, and compile in constant time.
 _UNROLLED = 32
-MOST_REMEMBERED = 2**31 - 1024
 
 Term = Callable[[Node, Node], Node]
 
@@ -84,9 +83,9 @@ class Trend:
         self.track, self.scale = track, value.scale
         self.value = value = missing_where(value.fault, Value(value.node, value.kind, value.scale))
         window, domain, x = track.window, (value.scale or WHOLE).domain, value.node
-        if window * domain.size > MOST_REMEMBERED:
+        if window * domain.size > MOST_ENTITIES:
             raise ModelError(
-                f"it would remember over {MOST_REMEMBERED:,} values. Shorten window=, or track a mean."
+                f"it would remember over {MOST_ENTITIES:,} values. Shorten window=, or track a mean."
             )
         # An edited model may read what an earlier one remembered, so the past has no tighter bounds.
         self._has_turnover = value.scale is not None and value.scale.has_turnover

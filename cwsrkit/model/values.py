@@ -182,7 +182,7 @@ def _power(expr: Expr, values: list[Value]) -> Value:
     base, _ = values = numeric(expr, values, INT if isinstance(exponent, int) and exponent >= 0 else FLOAT)
     if exponent == 0.5:
         return _result(apply("sqrt", base.node), FLOAT, values)
-    if isinstance(exponent, int | float) and exponent % 1 == 0 and abs(exponent) <= 64:
+    if isinstance(exponent, int | float) and exponent % 1 == 0 and abs(exponent) <= arithmetic.MOST_SQUARED:
         node, fault = arithmetic.whole_power(base.node, int(abs(exponent)))
         return _result(1.0 / node if exponent < 0 else node, base.kind, values, fault)
     base, power = numeric(expr, values, FLOAT)

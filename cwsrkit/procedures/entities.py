@@ -7,8 +7,9 @@ from cwsrkit.expr import types
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT, pointer
 from cwsrkit.fields.population import id_name, next_id_name, parent_name
 from cwsrkit.model.declarations import FieldDeclaration, Quantity, ScaleDeclaration, names_in
-from cwsrkit.model.expression import Expr
+from cwsrkit.model.expression import Expr, place_of
 from cwsrkit.model.rules import refuse_unborn_fields
+from cwsrkit.model.scale import Scale
 from cwsrkit.procedures.columns import Columns, loaded
 from cwsrkit.procedures.indexes import Indexes
 from cwsrkit.procedures.script import DETAIL
@@ -37,11 +38,7 @@ class Entities:
     def scale_of(self, value: Value) -> str | None:
         """The name of the scale, if this is the handle of one."""
         handle = value.value if isinstance(value, Known) else None
-        name = (
-            None
-            if isinstance(handle, Expr) or not hasattr(handle, "level")
-            else getattr(handle, "name", None)
-        )
+        name = handle.name if isinstance(handle, Scale) else None
         if name is not None:
             self.columns.used.add(self._catalogue.find(name, ScaleDeclaration).name)
         return name
@@ -49,7 +46,7 @@ class Entities:
     def field_of(self, value: Value, role: str) -> FieldDeclaration:
         handle = value.value if isinstance(value, Known) else None
         if isinstance(handle, Expr) and handle.op in ("parent", "end"):
-            handle = Expr("name", attr=f"{handle.attr.of}.{getattr(handle.attr, 'end', 'parent')}")
+            handle = Expr("name", attr=place_of(handle).field)
         if not (isinstance(handle, Expr) and handle.op == "name"):
             raise ModelError(
                 f"{role} must be a field's handle, as its declaration gave it, and is {value.noun}."

@@ -29,7 +29,7 @@ class Library:
         self._storage, self._script, self._operators, self._call = storage, storage.script, operators, call
         part = functools.partial
         table: list[tuple[list[Any], Callable[..., Value]]] = [
-            ([abs, math.fabs, np.abs, functions.abs], self._abs),
+            ([abs, np.abs, functions.abs], self._abs),
             ([min, np.min, np.minimum, functions.minimum], part(self._extreme, ast.Lt())),
             ([max, np.max, np.maximum, functions.maximum], part(self._extreme, ast.Gt())),
             ([np.clip, functions.clip], self._clip),
@@ -43,7 +43,9 @@ class Library:
             ([np.ceil, functions.ceil], part(self._rounded, "-_primitives.floor(-{})")),
             ([float], self._float),
             ([bool], operators.truth),
-            ([pow, math.pow, np.power], operators.power),
+            ([pow, np.power], operators.power),
+            ([math.pow], lambda x, y: operators.power(self._float(x), y)),
+            ([math.fabs], lambda x: self._abs(self._float(x))),
             ([math.sqrt, np.sqrt, functions.sqrt], operators.root),
             ([math.hypot, np.hypot, functions.hypot], self._hypot),
             ([math.isnan, np.isnan, functions.isnan], part(self._test, "{0} != {0}")),

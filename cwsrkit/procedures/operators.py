@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cwsrkit.errors import ModelError
+from cwsrkit.expr.arithmetic import MOST_SQUARED
 from cwsrkit.fields.kinds import BOOL, FLOAT, INT
 from cwsrkit.procedures.storage import Storage
 from cwsrkit.procedures.values import (
@@ -48,7 +49,6 @@ _COMPARISONS: _Table = {
 _OVERFLOW_TESTS = {"+": "sum_overflows", "-": "difference_overflows", "*": "product_overflows"}
 OVERFLOW = "the result overflows 64-bit integers. Use floats."
 _UNDECIDED = "it would decide by NaN. Test with math.isnan first."
-_MOST_SQUARED = 64
 
 
 def is_literal(value: Value, kinds: Any = int | float | str | None) -> bool:
@@ -101,7 +101,7 @@ class Operators:
             script.fail_if(f"{both}[1]", OVERFLOW)
             return script.scalar(f"{both}[0]", INT)
         real = script.scalar(code_as(x, FLOAT), FLOAT)
-        if isinstance(fixed, int | float) and fixed % 1 == 0 and abs(fixed) <= _MOST_SQUARED:
+        if isinstance(fixed, int | float) and fixed % 1 == 0 and abs(fixed) <= MOST_SQUARED:
             result = self._squared(real, int(abs(fixed)))
             return self.binary(ast.Div(), Known(1.0), result) if fixed < 0 else result
         if isinstance(fixed, float) and fixed == 0.5:
@@ -121,8 +121,6 @@ class Operators:
         return self._script.scalar(f"_primitives.root({x})", FLOAT)
 
     def unary(self, op: ast.unaryop, operand: Value) -> Value:
-        if isinstance(op, ast.Not):
-            return self.negation(self.truth(operand))
         if isinstance(operand, Known) and is_literal(operand, int | float) and isinstance(op, ast.USub):
             return Known(-operand.value)
         x = self._storage.number(operand)

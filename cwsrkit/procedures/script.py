@@ -57,7 +57,7 @@ def _view(name: str, place: int, dtype: DType) -> str:
 
 
 class Script:
-    """No name of the user's enters the source: each array, variable and message is known by a number."""
+    """No name of the user's enters compiled source: each array, variable and message has a number."""
 
     def __init__(self, lessons: Lessons, line: Line) -> None:
         self.lessons, self.line = lessons, line

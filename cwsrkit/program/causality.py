@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from cwsrkit.expr.graph import FALSE, TICK, TRUE, Node, apply, at_least, at_most, convert, gather, select
-from cwsrkit.expr.types import BOOL, INT
-from cwsrkit.fields.layout import MOST_ENTITIES, Layout, finest
+from cwsrkit.expr.types import BOOL, INT, MOST_ENTITIES
+from cwsrkit.fields.layout import Layout, finest
 from cwsrkit.fields.reach import Reach, touching
 from cwsrkit.model.actions import AnyAction
 from cwsrkit.model.memory import Memory, remembered

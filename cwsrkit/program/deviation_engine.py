@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from cwsrkit.expr.graph import FALSE, Node, is_nan, select
-from cwsrkit.expr.substitution import columns_read, substituted
+from cwsrkit.expr.substitution import substituted
 from cwsrkit.fields.layout import WHOLE, Layout
 from cwsrkit.model import actions
 from cwsrkit.model.declarations import FieldDeclaration, RuleDeclaration
@@ -21,10 +21,9 @@ def halved_rules(reader: Reader, deviations: Iterable[Deviation]) -> dict[str, N
     halved: dict[str, Node] = {}
     for deviation in deviations:
         if deviation.watch.strategy not in (None, "observe", "local"):
-            upstream = columns_read([deviation.value])
             for rule in reader.catalogue.all(RuleDeclaration):
                 if any(
-                    place.field in upstream
+                    place.field in deviation.upstream
                     for action in rule.every_action()
                     for place in actions.places(action)
                 ):
@@ -60,7 +59,7 @@ def restrained(
     ):
         return deed
     for deviation in deviations:
-        if deviation.watch.strategy in ("by level", "local") and name in columns_read([deviation.value]):
+        if deviation.watch.strategy in ("by level", "local") and name in deviation.upstream:
             reach = deed.reach
             value = reader.named(name).node + reach.up("add", select(deed.fired, deed.value, 0))
             harm = select(deviation.strategy.eq(LOCAL), growth_of(reader, deviation.error, {name: value}), 0)

@@ -13,7 +13,7 @@ from cwsrkit.expr.substitution import columns_read, substituted
 from cwsrkit.expr.types import ONE, Domain
 from cwsrkit.fields.layout import WHOLE
 from cwsrkit.fields.population import SMALLEST_CAPACITY, next_id_name
-from cwsrkit.model.checks import check, first_value
+from cwsrkit.model.checks import check
 from cwsrkit.model.constraints import Constraint
 from cwsrkit.model.declarations import (
     Catalogue,
@@ -32,6 +32,7 @@ from cwsrkit.model.expression import Expr
 from cwsrkit.model.memory import Memory, owner_of
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import Rule
+from cwsrkit.model.stored_fields import first_value
 from cwsrkit.model.values import Value
 from cwsrkit.program import deviation_engine, scale_engine, signals
 from cwsrkit.program.causality import Deed, Firing
@@ -66,6 +67,7 @@ class Lowered:
         self.deviations = {item.name: reader.deviation(item.name) for item in catalogue.all(WatchDeclaration)}
         self.firings = {name: Firing(reader, rule) for name, rule in self.rules.items()}
 
+        self._signals = signals.Signals(self.firings.values())
         self._cancelled = signals.cancelled_rules(self.firings)
         self._land_delays()
         drafts = self._drafts()
@@ -120,7 +122,7 @@ class Lowered:
         for name, brood in (item for firing in self.firings.values() for item in firing.broods()):
             broods[name].append(brood)
         for scale in commit.populations:
-            commit.remove(scale, signals.given(self.firings.values(), "remove", scale.name, scale))
+            commit.remove(scale, self._signals.given("remove", scale.name, scale))
             if broods[scale.name]:
                 commit.give_birth(scale, broods[scale.name])
         self.procedures = run_procedures(self.reader, commit)
@@ -130,7 +132,7 @@ class Lowered:
     def _cancels(self, name: str, early: bool) -> Node:
         if name not in self._cancelled:
             return FALSE
-        return signals.given(self.firings.values(), "cancel", name, self.rules[name].scale, early)
+        return self._signals.given("cancel", name, self.rules[name].scale, early)
 
     def _land_delays(self) -> None:
         for name, firing in self.firings.items():
@@ -171,13 +173,13 @@ class Lowered:
         return drafts
 
     def _memories(self) -> list[Memory]:
-        memories = signals.event_memories(self.reader, self.firings)
+        memories = signals.event_memories(self.reader, self.firings, self._signals)
         for name, firing in self.firings.items():
             memories += firing.memories(self._cancels(name, early=False))
         for track in self.catalogue.all(TrackDeclaration):
             memories += self.reader.trend(track.name).memories
         for name, deviation in self.deviations.items():
-            wanted = signals.given(self.firings.values(), "experience", name, WHOLE)
+            wanted = self._signals.given("experience", name, WHOLE)
             memories += [*deviation.memories, *deviation.after_use(wanted)]
         return memories
 

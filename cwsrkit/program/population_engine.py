@@ -16,12 +16,12 @@ from cwsrkit.fields.population import alive_name, id_name, next_id_name
 from cwsrkit.fields.reach import Reach
 from cwsrkit.host_kernels.packing import pack
 from cwsrkit.host_kernels.sorting import line_up
-from cwsrkit.model.checks import first_value
 from cwsrkit.model.declarations import FieldDeclaration, ScaleDeclaration
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.memory import Memory, Need
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.sources import clamped
+from cwsrkit.model.stored_fields import first_value
 from cwsrkit.program.causality import Brood
 from cwsrkit.program.failures import Check, unusable
 from cwsrkit.program.state_engine import Merge

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from cwsrkit.errors import ModelError, suggest
@@ -15,18 +16,25 @@ from cwsrkit.model.verbs import happened
 from cwsrkit.program.causality import Firing
 
 
-def given(firings: Iterable[Firing], verb: str, name: str, scale: Layout, early: bool | None = None) -> Node:
-    """At which entities of `scale` any rule gives a signal. `early` keeps those that guards decide, or the
-    rest.
-    """
-    found = []
-    for firing in firings:
-        for signalled, where, is_early in firing.signals(verb):
-            if signalled == name and early in (None, is_early):
-                with located(f"{firing.rule.declaration.title}, in {verb}({name!r})"):
-                    finest([firing.rule.scale, scale])
-                found.append(touching(where, firing.rule.scale, scale))
-    return any_of(found)
+class Signals:
+    """The rules that give each signal, so that asking about one does not look through them all."""
+
+    def __init__(self, firings: Iterable[Firing]) -> None:
+        self._givers = defaultdict[tuple[str, str], dict[Firing, None]](dict)
+        for firing in firings:
+            for signal in (*firing.rule.body.signals, *firing.rule.otherwise.signals):
+                self._givers[signal.verb, signal.name][firing] = None
+
+    def given(self, verb: str, name: str, scale: Layout, early: bool | None = None) -> Node:
+        """At which entities of `scale` any rule gives it. `early` keeps what guards decide, or the rest."""
+        found = []
+        for firing in self._givers.get((verb, name), ()):
+            for signalled, where, is_early in firing.signals(verb):
+                if signalled == name and early in (None, is_early):
+                    with located(f"{firing.rule.declaration.title}, in {verb}({name!r})"):
+                        finest([firing.rule.scale, scale])
+                    found.append(touching(where, firing.rule.scale, scale))
+        return any_of(found)
 
 
 def names_given(firings: Iterable[Firing], verb: str) -> dict[str, Firing]:
@@ -49,7 +57,7 @@ def cancelled_rules(firings: Mapping[str, Firing]) -> set[str]:
     return {name for name in cancels if delayed[name].declaration.cancellable}
 
 
-def event_memories(reader: Reader, firings: Mapping[str, Firing]) -> list[Memory]:
+def event_memories(reader: Reader, firings: Mapping[str, Firing], signals: Signals) -> list[Memory]:
     """An event is remembered for the whole world, and for each scale at which something reads it."""
     emitted, memories = names_given(firings.values(), "emit"), []
     for name in emitted:
@@ -59,5 +67,5 @@ def event_memories(reader: Reader, firings: Mapping[str, Firing]) -> list[Memory
             raise ModelError(
                 f"ck.happened({name!r}) waits for an event that no rule emits. {suggest(name, emitted)}"
             )
-        memories.append(Memory(value.node, given(firings.values(), "emit", name, value.scale or WHOLE)))
+        memories.append(Memory(value.node, signals.given("emit", name, value.scale or WHOLE)))
     return memories

@@ -23,12 +23,12 @@ from cwsrkit.expr.graph import (
 )
 from cwsrkit.expr.types import BOOL, FLOAT, INT, DType
 from cwsrkit.fields.reach import Reach
-from cwsrkit.model.checks import max_step_of
 from cwsrkit.model.declarations import FieldDeclaration
 from cwsrkit.model.memory import Memory, remembered
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.rules import CRISP_STRENGTH
 from cwsrkit.model.sources import clamped
+from cwsrkit.model.stored_fields import max_step_of
 from cwsrkit.program.causality import Deed
 from cwsrkit.program.failures import Check
 

@@ -4,17 +4,19 @@ move.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from cwsrkit.expr import arithmetic, bounds
 from cwsrkit.expr.graph import FALSE, TICK, Node, convert, literal, select
 from cwsrkit.expr.random import Luck
 from cwsrkit.expr.types import FLOAT
+from cwsrkit.fields.reach import Reach
 from cwsrkit.host_kernels.claims import Account, Claim, Deal, judge
 from cwsrkit.model.actions import Transfer
-from cwsrkit.model.checks import vacancies
 from cwsrkit.model.declarations import FieldDeclaration
 from cwsrkit.model.reader import Reader
+from cwsrkit.model.stored_fields import vacancies
 from cwsrkit.program.causality import DueClaim, Firing
 from cwsrkit.program.failures import Check
 from cwsrkit.program.state_engine import Draft, Effect, half
@@ -71,15 +73,15 @@ class Market:
                 Deal(firing.origin.members.domain, fired, luck, rule.declaration.priority, listed, partial)
             )
         self._verdict = verdict = judge(self._accounts, deals)
-        self._moves = []
+        self._moves = defaultdict[str, list[tuple[Firing, DueClaim, Reach, Node]]](list)
         for firing, own, deal, granted, moved in zip(
             firings, claims, deals, verdict.granted, verdict.moved, strict=True
         ):
             firing.settle(granted)
-            self._moves += [
-                (firing, item, select(granted, moved or claim.amount, 0))
-                for item, claim in zip(own, deal.claims, strict=True)
-            ]
+            for item, claim in zip(own, deal.claims, strict=True):
+                amount = select(granted, moved or claim.amount, 0)
+                for (name, reach), change in ((item.source, -amount), (item.target, amount)):
+                    self._moves[name].append((firing, item, reach, change))
 
     def standing(self, claim: DueClaim) -> tuple[Node, Node]:
         """For each claimant: what its source could still give, and its target take, once all were judged."""
@@ -92,13 +94,11 @@ class Market:
         name = draft.field.name
         place = self.places[name]
         base, balance, running = self._accounts[place].base, self._verdict.balances[place], draft.value
-        for firing, item, moved in self._moves:
-            for (account, reach), amount in ((item.source, -moved), (item.target, moved)):
-                if account == name:
-                    made, after = reach.any(firing.acts), running + reach.up("add", amount)
-                    outcome = firing.acts, made, made, running, after
-                    draft.effects.append(Effect(firing.rule.name, "transfer", item.action, reach, *outcome))
-                    running = after
+        for firing, item, reach, change in self._moves[name]:
+            made, after = reach.any(firing.acts), running + reach.up("add", change)
+            outcome = firing.acts, made, made, running, after
+            draft.effects.append(Effect(firing.rule.name, "transfer", item.action, reach, *outcome))
+            running = after
         # The stage's own balance is the one that was held within the range, to the last bit.
         draft.touched = ~balance.eq(base) | ~self._verdict.available[place].eq(base)
         if draft.value is base:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from cwsrkit.errors import Error
+from cwsrkit.process import at_fork
 from cwsrkit.program.backend import Backend, Failure, Kernel
 from cwsrkit.program.program import Program
 from cwsrkit.route import gates
@@ -26,7 +26,7 @@ def _finish_preparing() -> None:
             thread.join()
 
 
-os.register_at_fork(before=_finish_preparing)
+at_fork(before=_finish_preparing)
 
 
 class Prepared(NamedTuple):
@@ -75,9 +75,11 @@ class Executor:
     def is_ready(self, route: str, program: Program) -> bool:
         return route in self._kernels.get(program, ())
 
+    def under_way(self, route: str, program: Program) -> Preparing | None:
+        return self.preparing if self.preparing and self.preparing[:2] == (route, program) else None
+
     def has_finished(self, route: str, program: Program) -> bool:
-        preparing = self.preparing
-        return preparing is not None and preparing[:2] == (route, program) and preparing.result.done()
+        return (preparing := self.under_way(route, program)) is not None and preparing.result.done()
 
     def start(self, route: str, program: Program, lease: int) -> None:
         self.preparing = preparing = Preparing(route, program, Future())
@@ -96,8 +98,7 @@ class Executor:
                 del self._kernels[next(iter(self._kernels))]
             kernels = self._kernels[program] = {}
         if route not in kernels:
-            preparing = self.preparing
-            if preparing is not None and preparing[:2] == (route, program):
+            if preparing := self.under_way(route, program):
                 self.preparing = None
                 kernels[route] = preparing.result.result()
             else:

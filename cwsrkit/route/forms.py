@@ -22,9 +22,9 @@ _WORDS = (
     {"C": "continuous", "D": "discrete"},
     {"S": "sequential", "J": "jump", "P": "parallel", "R": "recognition"},
     {"C": "observed as continuous", "D": "observed as discrete", "X": "observed as both"},
-    # The law is the least that suffices, so nothing here is quantum.
-    {"F": "a function", "K": "stochastic", "Q": "quantum"},
+    {"F": "a function", "K": "stochastic"},
 )
+_CONTEXT = "one tick, with every stored column observed"
 # Under this share of entities changing, a parallel stage has been seen to act as a jump.
 SPARSE = 0.02
 # A stage with less of the work than this does not decide what is proposed.
@@ -60,12 +60,11 @@ class Reading(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """`weights` are the shares of a distribution. `context` and `origin` say what it rests on."""
+    """`weights` are the shares of a distribution. `origin` says what it rests on."""
 
     kind: str
     readings: tuple[Reading, ...]
     weights: Mapping[Form, float]
-    context: str = "one tick, with every stored column observed"
     origin: str = "the graph"
 
     def with_activity(self, sparse_share: float) -> Profile:
@@ -79,7 +78,7 @@ class Profile(NamedTuple):
     def __str__(self) -> str:
         shares = ", ".join(f"{form} {share:.0%}" for form, share in self.weights.items() if share)
         heading = (
-            f"Profile: {self.kind}{f' ({shares})' if shares else ''}, from {self.origin}, for {self.context}."
+            f"Profile: {self.kind}{f' ({shares})' if shares else ''}, from {self.origin}, for {_CONTEXT}."
         )
         return "\n  ".join([heading, *map(str, self.readings)])
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-import os
 import time
 from pathlib import Path
+
+from cwsrkit.process import at_fork
 
 _CONTAINER = Path("/sys/fs/cgroup")
 _FRESH_S = 0.05
 
 # The bytes that each holder, in any world of this process, has been promised and may not have touched yet.
 LEASES: dict[object, int] = {}
-os.register_at_fork(after_in_child=LEASES.clear)
+at_fork(after_in_child=LEASES.clear)
 
 
 def leased() -> int:

@@ -24,6 +24,8 @@ _GAUGE_S, _GAUGE_SHARE = 0.02, 0.005
 _STEADY_SHARE = 0.1
 # A shorter wait is not worth a thread.
 _BACKGROUND_S = 0.3
+# After memory ran out, so many plans go by without a failure before batches may grow again.
+_CRAMPED_PLANS = 8
 
 
 class NoRoute(Refused):
@@ -39,7 +41,7 @@ class Planner:
         self.plan: Plan | None = None
         self.replaces: int | None = None
         self._experience, self._bucket = Experience(), ""
-        self._proposals = self._ticks = self._review_at = 0
+        self._proposals = self._ticks = self._review_at = self._calm_plans = 0
         self._review_in, self._gauge_in, self._steady_s = 0.0, math.inf, 0.0
         self._entered: tuple[str, object] | None = None
         self._is_entry, self._is_stepping, self._awaits, self._is_settled = True, False, False, False
@@ -51,6 +53,7 @@ class Planner:
     def restart(self) -> None:
         """The same, and the route takes the state over afresh, without waiting out its dwell."""
         self._review_in, self._entered, self.switching.dwell = 0.0, None, 0
+        self._calm_plans = 0
 
     def propose(self, work: Work) -> Proposal:
         plan, preparing = self.plan, self._executor.preparing
@@ -135,10 +138,6 @@ class Planner:
         executor, settings, wait_s = self._executor, self._admission.settings, choice.estimate.prepare_s
         if choice.is_ready or wait_s < _BACKGROUND_S or not settings.background or settings.route != "auto":
             return None
-        is_under_way = executor.preparing is not None and executor.preparing[:2] == (
-            choice.route,
-            work.program,
-        )
         if executor.has_finished(choice.route, work.program):
             return None
         # A route that crowds Python out would only slow the compiler, unless the caller is often idle.
@@ -151,7 +150,7 @@ class Planner:
         ]
         if not others:
             return None
-        if not is_under_way:
+        if not executor.under_way(choice.route, work.program):
             executor.start(choice.route, work.program, choice.estimate.memory)
         return policy.best(others, min(horizon, 1 + int(wait_s / choice.timing.tick_s)), settings.policy)
 
@@ -160,6 +159,8 @@ class Planner:
         if self.plan is not None and self.plan.program.updates is not program.updates:
             switching.forget()
             self.gauge, self._executor.preparing = Gauge(), None
+        self._calm_plans += 1
+        self._admission.is_cramped &= self._calm_plans < _CRAMPED_PLANS
         self._is_stepping = work.horizon == 1
         experience = self._experience = self._costs(
             (program.size, self._is_stepping, settings.workers, repr(settings.devices))

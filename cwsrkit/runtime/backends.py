@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from cwsrkit.active_kernels.backend import ActiveBackend
 from cwsrkit.errors import RouteError
 from cwsrkit.jax_kernels.backend import jax_backends
@@ -28,4 +30,8 @@ def _backends(settings: Settings) -> dict[str, Backend]:
 def router_for(route: str | Router) -> Router:
     if not isinstance(route, str | Router):
         raise RouteError(f"route= takes a name such as 'auto', or a ck.Router, not {route!r}.")
-    return _AUTO.fresh(_backends, route=route) if isinstance(route, str) else route.fresh(_backends)
+    if isinstance(route, str):
+        return _AUTO.fresh(_backends, route=route)
+    # Its settings may have been assigned to since it was made.
+    Settings(**{field.name: getattr(route, field.name) for field in dataclasses.fields(Settings)})
+    return route.fresh(_backends)

@@ -17,7 +17,6 @@ from cwsrkit.expr.rings import shape_of
 from cwsrkit.expr.types import ONE, Array
 from cwsrkit.fields.kinds import FLOAT, INT
 from cwsrkit.fields.population import alive_name, id_name, next_id_name, parent_name
-from cwsrkit.model.checks import stored_data
 from cwsrkit.model.declarations import (
     Catalogue,
     Declaration,
@@ -32,9 +31,12 @@ from cwsrkit.model.declarations import (
 from cwsrkit.model.layouts import store_parents
 from cwsrkit.model.memory import owner_of
 from cwsrkit.model.networks import ENDS
+from cwsrkit.model.stored_fields import stored_data
 from cwsrkit.program.delays import delay_owner
 from cwsrkit.program.lowering import Lowered, lower
-from cwsrkit.runtime.moment import ARMED, Moment, column_of, completed, refuse_crowding, tuning_name, widened
+from cwsrkit.runtime.first_values import completed, refuse_crowding
+from cwsrkit.runtime.growth import widened
+from cwsrkit.runtime.moment import ARMED, Moment, column_of, tuning_name
 
 
 def _has_other_edges(old: Lowered, new: Lowered, name: str) -> bool:
@@ -159,7 +161,7 @@ def _kept_memories(old: Moment, new: Lowered, warn: bool) -> dict[str, Array]:
             and (old.state.column(name) != memory.first).any()
         ):
             warnings.warn(
-                f"the {owner} has changed in kind, so it starts afresh, with nothing pending.", stacklevel=6
+                f"the {owner} has changed in kind, so it starts afresh, with nothing pending.", stacklevel=5
             )
             now_immediate.discard(owner)
             owners.pop(owner, None)
@@ -178,7 +180,7 @@ def adapted(catalogue: Catalogue, before: Catalogue) -> Catalogue:
         # So do moves and rewired edges, which a layout made from the declarations would undo.
         parent, ends = parent_name(scale.name), {f"{scale.name}.{end}" for end in ENDS if scale.network}
         has_moved = parent in before.declarations and parent not in catalogue.declarations
-        is_rewired = ends & before.written and not ends & catalogue.written
+        is_rewired = ends and ends & before.written and not ends & catalogue.written
         if (has_moved and scale.parent and not scale.grid) or is_rewired:
             marked[scale.name] = replace(scale, has_changed=True)
     for rule in catalogue.all(RuleDeclaration):

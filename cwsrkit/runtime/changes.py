@@ -13,7 +13,6 @@ from cwsrkit.expr.graph import TRUE
 from cwsrkit.expr.random import SEED, hashed
 from cwsrkit.expr.types import INT, Array
 from cwsrkit.fields.alignment import per_entity
-from cwsrkit.model.checks import stored_data
 from cwsrkit.model.declarations import (
     Catalogue,
     FieldDeclaration,
@@ -24,9 +23,11 @@ from cwsrkit.model.declarations import (
 from cwsrkit.model.expression import Expr, place_of
 from cwsrkit.model.limits import admitted, parameter_values
 from cwsrkit.model.networks import ENDS
+from cwsrkit.model.stored_fields import stored_data
 from cwsrkit.program.lowering import Lowered
 from cwsrkit.runtime.carrying import carried_over
-from cwsrkit.runtime.moment import Moment, column_of, refuse_crowding
+from cwsrkit.runtime.first_values import refuse_crowding
+from cwsrkit.runtime.moment import Moment, column_of
 
 
 class Change(NamedTuple):

@@ -41,7 +41,9 @@ class Checkpoints:
         size = moment.lowered.plain.size.written_bytes
         if self._since_s < max(self._spacing_s, size * _SECONDS_FOR_EACH_BYTE):
             return
-        moments = self.moments
+        moments, earlier = self.moments, self.moments[-1].state.fixed
+        # A column that was set from outside is kept too.
+        size += sum(item.nbytes for name, item in moment.state.fixed.items() if item is not earlier.get(name))
         room = 1 + self.budget // (size + _OVERHEAD_BYTES)
         while len(moments) >= max(room, _FEWEST):
             moments, self._spacing_s = moments[::2], self._spacing_s * 2

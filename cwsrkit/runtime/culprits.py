@@ -47,7 +47,7 @@ def _bad_member(
     reader: Reader, state: State, expr: Expr, scale: Layout, row: int
 ) -> tuple[Expr, Layout, int] | None:
     """The operand and the member that spoil an aggregate."""
-    parts = dict(zip(("value", "where", *expr.attr.options), expr.args, strict=True))
+    parts = roles(expr)
     parts.pop("empty", None)
     members, inside = members_of(reader, state, expr, scale, row)
     included = reader.value(parts["where"]).at(members)

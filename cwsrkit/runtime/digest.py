@@ -11,7 +11,7 @@ import pandas as pd
 
 from cwsrkit.fields.grid import Grid
 from cwsrkit.model.actions import AnyAction, Place
-from cwsrkit.model.declarations import Catalogue, ParamDeclaration
+from cwsrkit.model.declarations import Catalogue, FieldDeclaration, ParamDeclaration
 from cwsrkit.model.expression import Expr, subexpressions
 from cwsrkit.runtime.moment import Moment, meaningful_columns
 
@@ -51,13 +51,17 @@ def _of_model(catalogue: Catalogue) -> str:
             return _of_array(item)
         return [of(part) for part in item] if isinstance(item, tuple) else item
 
-    parts = []
+    parts, populations = [], catalogue.populations
     for declaration in catalogue.declarations.values():
         # A parameter's present value is in the state.
         ignored = ("value", "unit") if isinstance(declaration, ParamDeclaration) else _IGNORED
         own = {key: value for key, value in vars(declaration).items() if key not in ignored}
-        if "first" in vars(declaration):
+        if isinstance(declaration, FieldDeclaration):
             del own["labels"]
+            # Newborns take a first value that is a formula or one for all.
+            first = declaration.first
+            if declaration.scale in populations and (isinstance(first, Expr) or not first.ndim):
+                own["first"] = first
         parts.append([of(value) for value in own.values()])
     return _hash(catalogue.clock, parts)
 

@@ -57,7 +57,7 @@ class Player:
         """
         self.pause()
         self._lease_ends, self.has_lapsed = time.monotonic() + lease_s, False
-        self._left, self._wanted = (self._left or math.inf) if ticks is None else ticks, True
+        self._left, self._wanted = self._left if ticks is None else ticks, True
         self._thread = threading.Thread(target=self._keep_time, name="cwsrkit clock", daemon=True)
         self._thread.start()
 
@@ -97,8 +97,9 @@ class Player:
                     taken = self._take(int(min(owed, self._left)))
                     owed, self._left = (
                         (0.0 if rate == math.inf else owed - taken),
-                        self._left - taken if taken else 0,
+                        self._left - taken,
                     )
+                    self._wanted &= taken > 0
                 elif self._wanted:
                     self._wake.wait(min((1 - owed) / rate, 60))
         except Exception as error:

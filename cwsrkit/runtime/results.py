@@ -15,7 +15,7 @@ from cwsrkit.errors import ModelError, suggest
 from cwsrkit.expr.graph import FALSE, Node, gather, select, spread
 from cwsrkit.expr.types import Array
 from cwsrkit.fields.kinds import FLOAT, Kind
-from cwsrkit.fields.labelled import ScaleTree, by_entity, scale_dataset, tick_coordinates, with_gaps
+from cwsrkit.fields.labelled import ABSENT, ScaleTree, by_entity, scale_dataset, tick_coordinates, with_gaps
 from cwsrkit.model.declarations import Quantity, ScaleDeclaration
 from cwsrkit.model.reader import Reader
 from cwsrkit.model.values import Value
@@ -109,13 +109,17 @@ def chosen_fields(lowered: Lowered, record: Any, ticks: range, is_streamed: bool
             )
             fits = size <= MICRO_RECORD_BYTES
             fits = decided.setdefault(now.catalogue, fits) if is_streamed else fits
-            return field_probes(now, [name for name in now.quantities if fits or name not in micro])
+            left_out = () if fits else set(micro)
+            return field_probes(now, [name for name in now.quantities if name not in left_out])
 
         return everything
     chosen: list[str] = []
     for name in record if isinstance(record, list | tuple | set) else [record]:
         found = lowered.catalogue.find(name, Quantity, ScaleDeclaration, noun="field or scale")
-        chosen += [item.name for item in quantities.values() if found.name in (item.name, item.scale)]
+        if isinstance(found, Quantity):
+            chosen.append(found.name)
+        else:
+            chosen += [item.name for item in quantities.values() if item.scale == found.name]
     return lambda now: field_probes(now, chosen)
 
 
@@ -236,8 +240,9 @@ def record_tree(
     if is_default and (left_out := _left_out(segments, is_streamed)):
         note = f"Large micro fields were not recorded. Get them with world.history({left_out[0]!r})."
         attrs = {**attrs, "left_out": left_out, "note": note}
+        dropped = set(left_out)
         kept = [
-            {key: found for key, found in segment.values.items() if key[0] not in left_out}
+            {key: found for key, found in segment.values.items() if key[0] not in dropped}
             for segment in segments
         ]
         segments = [segment._replace(values=values) for segment, values in zip(segments, kept, strict=True)]
@@ -266,8 +271,7 @@ def to_frame(results: xr.DataTree, scale: Any) -> pd.DataFrame:
         raise ModelError(f"the results have no scale {name!r}. {suggest(name, results.children)}")
     data = results.children[name].to_dataset()
     frame = (data if data.dims else data.expand_dims("tick")).to_dataframe().reset_index()
-    is_entity = set(data.dims) - {"tick"}
-    frame = frame.dropna(how="all", subset=list(data.data_vars)) if is_entity else frame
+    frame = frame.dropna(how="all", subset=list(data.data_vars)) if ABSENT in data.attrs else frame
     return frame[
         [*sorted(data.coords, key=lambda name: (name != "tick", name != "time")), *data.data_vars]
     ].reset_index(drop=True)

@@ -12,7 +12,7 @@ from cwsrkit.errors import ModelError
 from cwsrkit.expr.graph import FALSE, Node
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.types import Array
-from cwsrkit.model.declarations import ParamDeclaration
+from cwsrkit.model.declarations import Catalogue, ParamDeclaration
 from cwsrkit.process import in_each_process
 from cwsrkit.program.backend import Replica
 from cwsrkit.program.lowering import Lowered
@@ -24,7 +24,9 @@ from cwsrkit.runtime.carrying import carried_over
 from cwsrkit.runtime.changes import Change, Logged, Update
 from cwsrkit.runtime.checkpoints import Checkpoints, Detour
 from cwsrkit.runtime.diagnosis import broken_invariant, failure, refuse_broken_start
-from cwsrkit.runtime.moment import Moment, completed, grown, meaningful_columns
+from cwsrkit.runtime.first_values import completed
+from cwsrkit.runtime.growth import grown
+from cwsrkit.runtime.moment import Moment, meaningful_columns
 from cwsrkit.runtime.recorder import Probes, Recorder, Segment, recorded_bytes
 
 _NO_RECORDS = Records()
@@ -54,6 +56,15 @@ class Tuner(Protocol):
     def attention(self, lowered: Lowered) -> Node: ...
 
     def react(self, timeline: Timeline, moment: Moment, has_arrived: bool) -> list[Change]: ...
+
+
+def _params_alike(a: Catalogue, b: Catalogue) -> set[str]:
+    """Those for which a value that suits one model suits the other."""
+    first, second = (
+        {(item.name, item.kind, item.value.shape, item.range) for item in model.all(ParamDeclaration)}
+        for model in (a, b)
+    )
+    return {name for name, *_ in first & second}
 
 
 class Timeline:
@@ -190,27 +201,28 @@ class Timeline:
         """Make outside changes, now."""
         with self._door, self._batch:
             lowered, tick = self.lowered, self.now.tick
-            names = {SEED.attr, *(item.name for item in lowered.catalogue.all(ParamDeclaration))}
-            if tick == 0 and lowered.catalogue is self.checkpoints.moments[0].lowered.catalogue:
-                self._restart(
-                    {change.name: change.values for change in changes if change.name in names}, names
-                )
-                changes = [change for change in changes if change.name not in names]
+            origin = self.checkpoints.moments[0].lowered.catalogue
+            alike = {SEED.attr, *_params_alike(origin, lowered.catalogue)} if tick == 0 else set()
+            self._restart({change.name: change.values for change in changes if change.name in alike})
+            # After an update, a setting is logged as well, so that it outlasts what the update brings.
+            if lowered.catalogue is origin:
+                changes = [change for change in changes if change.name not in alike]
             for change in changes:
-                if change.name in lowered.read_only_at_first:
+                if change.name in lowered.read_only_at_first and change.name not in alike:
                     raise ModelError(
                         f"parameter {change.name!r} is read only by first values, so changing it at tick "
                         f"{tick} would do nothing. Use world.branch(tick=0, params=...) or a new World."
                     )
             self._log(changes)
 
-    def _restart(self, settings: dict[str, Array], names: set[str]) -> None:
+    def _restart(self, settings: dict[str, Array]) -> None:
         if not settings:
             return
         lowered, state = self.checkpoints.moments[0]
         if lowered.read_at_first.isdisjoint(settings):
             origin = self._with_room(Moment(lowered, state._replace(fixed={**state.fixed, **settings})))
         else:
+            names = [SEED.attr, *(item.name for item in lowered.catalogue.all(ParamDeclaration))]
             origin = completed(lowered, {name: state.fixed[name] for name in names} | settings)
         refuse_broken_start(origin)
         self.checkpoints, self.now = (

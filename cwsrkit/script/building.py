@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,6 @@ from cwsrkit.model.declarations import WatchDeclaration
 from cwsrkit.model.engines import flag
 from cwsrkit.model.expression import Expr
 from cwsrkit.model.model import Model
-from cwsrkit.model.reader import Reader
 from cwsrkit.model.scale import Scale
 from cwsrkit.program.lowering import lower
 from cwsrkit.script import planning, vocabulary, words
@@ -163,9 +163,10 @@ class _Builder:
         if "method" in options and "mode" in options:
             raise statement.misshapen("takes method= or mode=, not both")
         mode = options.pop("method", options.pop("mode", "bias"))
-        before = len(list(self.model))
+        declarations = self.model._catalogue.declarations
+        before = len(declarations)
         self.model.constrain(self._value(statement), self.evaluator.value(statement.subject), mode, **options)
-        if len(list(self.model)) == before:
+        if len(declarations) == before:
             raise ModelError("an earlier Link has the same name, or the same ends. Give this one a name=.")
 
     def _track(self, name: str, statement: Statement, options: dict[str, Any]) -> None:
@@ -224,7 +225,7 @@ def _arrange(model: Model, places: dict[str, int]) -> None:
     if arranged != list(declarations):
         for name in arranged:
             declarations[name] = declarations.pop(name)
-        model._reader, model._snapshot = Reader(model._catalogue), None
+        model._read_afresh()
 
 
 def _check_signals(model: Model, mentions: dict[tuple[str, str], int]) -> None:
@@ -260,7 +261,8 @@ def built(source: Source, name: str) -> Model:
             mistake.at = source.quoted_by(mistake) if mistake.at == statement.at else mistake.at
             raise
         builder.evaluator.waiting.discard(name)
-        for declared in list(model)[len(places) :]:
+        declarations = model._catalogue.declarations
+        for declared in itertools.islice(reversed(declarations), max(len(declarations) - len(places), 0)):
             places[declared] = statement.at
     _arrange(model, places)
     _check_signals(model, builder.evaluator.mentions)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from cwsrkit.errors import ModelError
+from cwsrkit.model.page import display_width
 
 MOST_CHARACTERS = 64_000_000
 MOST_TOKENS = 200_000
@@ -34,13 +34,6 @@ class Mistake(Exception):
     def __init__(self, at: int, message: str) -> None:
         super().__init__(message)
         self.at = at
-
-
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(letter) else 2 if unicodedata.east_asian_width(letter) in "WF" else 1
-        for letter in text
-    )
 
 
 def _printable(text: str) -> str:
@@ -72,7 +65,7 @@ class Source:
         after = self.text[at : min(end, at + _SHOWN)] + "..." * (end - at > _SHOWN)
         before, after = (part.replace("\t", "    ") for part in (before, after))
         line, column = self.line_of(at), at - start + 1
-        shown = f"    {before}{after}\n    {' ' * _width(before)}^"
+        shown = f"    {before}{after}\n    {' ' * display_width(before)}^"
         error = ScriptError(_printable(f"{self.file}, line {line}, column {column}: {message}\n{shown}"))
         error.file, error.line, error.column = self.file, line, column
         return error

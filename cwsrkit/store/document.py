@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cwsrkit.expr.random import SEED
-from cwsrkit.fields.layout import MOST_ENTITIES
+from cwsrkit.expr.types import MOST_ENTITIES
 from cwsrkit.fields.population import alive_name
 from cwsrkit.model.declarations import Catalogue, ProcedureDeclaration
 from cwsrkit.model.model import Model
-from cwsrkit.model.reader import Reader
 from cwsrkit.program.lowering import Lowered, lower
 from cwsrkit.program.program import State
 from cwsrkit.runtime.changes import Logged, Update, seed_change
@@ -42,7 +41,7 @@ class SavedWorld(NamedTuple):
         """The model that is running, ready to be edited."""
         catalogue, model = self.now.lowered.catalogue, Model(graded=self.graded)
         model._catalogue = replace(catalogue, declarations=dict(catalogue.declarations))
-        model._reader, model._snapshot = Reader(model._catalogue), catalogue
+        model._read_afresh(catalogue)
         return model
 
     def check(self) -> None:

@@ -15,9 +15,9 @@ from cwsrkit.expr.bounds import Bounds
 from cwsrkit.expr.graph import Node
 from cwsrkit.expr.random import SEED
 from cwsrkit.expr.rings import shape_of
-from cwsrkit.expr.types import BOOL, FLOAT, INT, Array, DType
+from cwsrkit.expr.types import BOOL, FLOAT, INT, MOST_ENTITIES, Array, DType
 from cwsrkit.fields import kinds
-from cwsrkit.fields.layout import MOST_ENTITIES, Layout
+from cwsrkit.fields.layout import Layout
 from cwsrkit.fields.population import id_name, next_id_name
 from cwsrkit.model.declarations import (
     Catalogue,
