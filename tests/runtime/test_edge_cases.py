@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import cwsrkit as ck
+from tests.route.scripted import Machine
 from tests.worlds import counter, now, world_of
 
 
@@ -55,6 +56,7 @@ def test_first_values_follow_a_parameter_after_an_update_at_tick_0():
 def test_a_reset_that_drops_an_update_says_that_the_model_differs():
     m = counter()
     world = world_of(m)
+    world.step()
     m.always("count", m["box.n"].add(5))
     world.update(), world.reset()
     with pytest.warns(UserWarning, match="edited"):
@@ -80,7 +82,9 @@ def test_batches_grow_again_after_memory_ran_out_once():
         if len(lengths) == 1:
             raise MemoryError
 
-    world_of(counter(), ck.Router("numpy", witness=witness)).run(3000, record=[])
+    machine = Machine()
+    machine.add("slow", 0.01)
+    machine.world(witness=witness).run(3000, record=[])
     assert lengths[1] == 1 and max(lengths[1:]) > 1
 
 
