@@ -5,8 +5,6 @@ __lazy_modules__ = [
     "cwsrkit.experiment.calibration",
     "cwsrkit.experiment.sensitivities",
     "cwsrkit.experiment.sweeps",
-    "cwsrkit.script.magic",
-    "cwsrkit.script.reading",
 ]
 
 from cwsrkit import models

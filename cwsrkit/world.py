@@ -298,10 +298,7 @@ class World(Shown):
         """Go back to tick 0, and forget all that came later, updates included."""
         self.pause()
         with self._running:
-            updated = self._lowered.catalogue
             self._timeline = self._timeline.fork(0, lambda change: False, Evolution())
-            if self._lowered.catalogue is not updated:
-                self._model_seen = self._lowered.catalogue
 
     def update(self, model: Model | None = None) -> None:
         """Run an edited model (by default, this world's own as it now is) from here on, and keep the state.

@@ -271,7 +271,9 @@ def to_frame(results: xr.DataTree, scale: Any) -> pd.DataFrame:
         raise ModelError(f"the results have no scale {name!r}. {suggest(name, results.children)}")
     data = results.children[name].to_dataset()
     frame = (data if data.dims else data.expand_dims("tick")).to_dataframe().reset_index()
-    frame = frame.dropna(how="all", subset=list(data.data_vars)) if ABSENT in data.attrs else frame
+    # A sweep pads with NaN wherever a run has failed, ended, or lacks an entity that another has.
+    if ABSENT in data.attrs or "batching" in results.attrs:
+        frame = frame.dropna(how="all", subset=list(data.data_vars))
     return frame[
         [*sorted(data.coords, key=lambda name: (name != "tick", name != "time")), *data.data_vars]
     ].reset_index(drop=True)

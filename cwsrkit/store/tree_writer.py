@@ -165,7 +165,8 @@ class TreeWriter:
         for name, child in tree.children.items():
             if name not in self._scales:
                 folder = self._folder / self._names.of(name)
-                self._scales[name] = _ScaleWriter(folder, self._names.attributes(name), self._most_ticks)
+                attrs = {**child.attrs, **self._names.attributes(name)}
+                self._scales[name] = _ScaleWriter(folder, attrs, self._most_ticks)
             self._scales[name].append(child.to_dataset())
         self._consolidate()
 

@@ -23,7 +23,7 @@ def test_too_many_entities_cells_or_remembered_values():
 
 
 def test_first_values_that_do_not_fit_are_refused_before_they_are_made(monkeypatch):
-    monkeypatch.setattr("cwsrkit.runtime.moment.free_memory", lambda: 10**9)
+    monkeypatch.setattr("cwsrkit.runtime.first_values.free_memory", lambda: 10**9)
     m = ck.Model()
     m.micro("people", MOST_ROWS).field("age", ck.uniform(0, 90))
     with pytest.raises(ck.ModelError, match="1.0 GB is free. Make people smaller"):

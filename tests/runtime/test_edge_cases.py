@@ -53,16 +53,6 @@ def test_first_values_follow_a_parameter_after_an_update_at_tick_0():
     assert now(branch, "cells.x") == [2, 2] and branch.params["a"] == 2
 
 
-def test_a_reset_that_drops_an_update_says_that_the_model_differs():
-    m = counter()
-    world = world_of(m)
-    world.step()
-    m.always("count", m["box.n"].add(5))
-    world.update(), world.reset()
-    with pytest.warns(UserWarning, match="edited"):
-        world.run(1)
-
-
 def test_columns_set_from_outside_count_towards_the_history():
     m = ck.Model()
     x = m.micro("cells", 50_000).field("x", 0.0)
