@@ -1,8 +1,8 @@
 """Grids against hand-written JAX, and an epidemic on a network against Starsim."""
 
 import functools
+import gc
 import math
-from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -122,28 +122,30 @@ def random_edges(people):
     return np.column_stack(np.divmod(keys, people))
 
 
-def in_starsim(people, edges, ticks, seed):
+def as_graph(people, edges):
+    import networkx as nx
+
+    graph = nx.empty_graph(people)
+    graph.add_edges_from(edges.tolist())
+    return graph
+
+
+def in_starsim(graph, ticks, seed):
     """The same epidemic on the same edges, ready to run."""
     import starsim as ss
+    import starsim.library as ssl
     from scipy import stats
 
-    # All that StaticNet asks of a graph. A real one of this size takes gigabytes, and is not used in a run.
-    graph = SimpleNamespace(
-        number_of_nodes=lambda: people,
-        number_of_edges=lambda: len(edges),
-        edges=lambda: zip(*edges.T.tolist(), strict=True),
-    )
     disease = ss.SIR(
         # A rate for each edge. A step is a year by default.
         beta=ss.peryear(BETA / DEGREE),
         init_prev=ss.bernoulli(INFECTED),
-        # Starsim counts the step of infection, in which a case infects nobody.
-        dur_inf=ss.Dist(dist=stats.geom, p=GAMMA, loc=1),
+        dur_inf=ss.Dist(dist=stats.geom, p=GAMMA),
         p_death=ss.bernoulli(0),
     )
-    network = ss.StaticNet(graph)
+    network = ssl.StaticNet(graph)
     sim = ss.Sim(
-        n_agents=people, networks=network, diseases=disease, dur=ticks - 1, rand_seed=seed, verbose=0
+        n_agents=len(graph), networks=network, diseases=disease, dur=ticks - 1, rand_seed=seed, verbose=0
     )
     return sim.init()
 
@@ -153,12 +155,14 @@ def sir(people=1_000_000, ticks=100, repeats=3):
     edges = random_edges(people)
     model = ck.models.sir(people, DEGREE, BETA, GAMMA, INFECTED, edges=edges)
     ck.World(model, seed=0).run(ticks, record=["town"])
-    in_starsim(1_000, random_edges(1_000), ticks, 0).run()
-    times = []
+    in_starsim(as_graph(1_000, random_edges(1_000)), ticks, 0).run()
+    graph, times = as_graph(people, edges), []
+    # Otherwise each collection would walk the graph's millions of dicts, in either side's time.
+    gc.freeze()
     for seed in range(1, repeats + 1):
-        world, sim = ck.World(model, seed=seed), in_starsim(people, edges, ticks, seed)
+        world, sim = ck.World(model, seed=seed), in_starsim(graph, ticks, seed)
         times.append([seconds(functools.partial(world.run, ticks, record=["town"])), seconds(sim.run)])
-        spared = float(world.state["town"]["susceptible"]), sim.results.sir.n_susceptible[-1]
+        spared = float(world.state["town"]["susceptible"]), sim.results.sir.S[-1]
         # A final size has a standard deviation of about the root of the population.
         np.testing.assert_allclose(*spared, atol=6 * math.sqrt(people))
     ours, theirs = np.median(times, axis=0) / ticks
