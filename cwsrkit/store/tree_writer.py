@@ -165,7 +165,7 @@ class TreeWriter:
         for name, child in tree.children.items():
             if name not in self._scales:
                 folder = self._folder / self._names.of(name)
-                attrs = {**child.attrs, **self._names.attributes(name)}
+                attrs = {str(key): value for key, value in child.attrs.items()} | self._names.attributes(name)
                 self._scales[name] = _ScaleWriter(folder, attrs, self._most_ticks)
             self._scales[name].append(child.to_dataset())
         self._consolidate()
