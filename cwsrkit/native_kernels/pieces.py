@@ -356,7 +356,8 @@ def pieces_of(loop: Loop, places: Places, inland: bool = False) -> tuple[list[Pi
 
 
 def reduction_of(node: Node, places: Places) -> list[Piece]:
-    """For members that are already in memory."""
+    """For members that are already in memory, even if they are row numbers."""
     writer = _Writer(Loop(node.args[0].domain), places, Counter(), False)
+    writer._stored[node.args[0]] = places.of_node(node.args[0])
     writer.write([node])
     return writer.pieces

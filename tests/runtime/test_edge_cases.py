@@ -8,7 +8,8 @@ import pytest
 
 import cwsrkit as ck
 from tests.route.scripted import Machine
-from tests.worlds import counter, now, world_of
+from tests.routes import on_every_route
+from tests.worlds import after, counter, now, world_of
 
 
 def test_the_kit_imports_where_there_is_no_fork():
@@ -101,3 +102,12 @@ def test_categories_in_another_order_are_not_compared_by_their_codes():
         worlds.append(world_of(m))
     with pytest.raises(ck.ModelError, match="same order"):
         ck.compare(*worlds)
+
+
+@on_every_route
+def test_when_all_members_set_their_groups_field_the_first_of_each_wins(route):
+    m = ck.Model()
+    towns = m.meso("towns", 3)
+    people = m.micro("people", 3000, within=towns)
+    m.always("tell", towns.field("heard", -1).set(people.id + ck.tick))
+    assert after(m, 2, "towns.heard", route=route) == [1, 1001, 2001]
