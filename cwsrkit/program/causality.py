@@ -259,7 +259,7 @@ class Firing:
                     deed,
                     reach=self._landed_reach(f"{key} rows", write.to),
                     fired=self.acts,
-                    value=self._landed_value(key, write.amount),
+                    value=self._landed(_named(key, write.amount), self._lone_amount(write)),
                     step=deed.step and self._landed(f"{key} step", deed.step),
                     strength=self._landed("strength", deed.strength),
                     ids=self.ids,

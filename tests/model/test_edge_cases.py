@@ -109,3 +109,12 @@ def test_a_slip_gets_a_message(slip, words):
     people = m.micro("people", 3)
     with pytest.raises(ck.ModelError, match=words):
         slip(m, people, people.field("x", 0.5, range=(0, 1)))
+
+
+def test_a_delayed_add_for_each_group_may_never_fire():
+    m = ck.Model()
+    country = m.macro("all")
+    towns = m.meso("towns", 2, within=country)
+    x, total = m.micro("people", 6, within=towns).field("x", 0, range=(0, 9)), country.field("n", 0)
+    m.when("never", x > 9, total.add(towns.field("size", [1, 2]), per=towns), after=2, overlap=False)
+    assert after(m, 4, "all.n") == 0
