@@ -165,5 +165,6 @@ def sir(people=1_000_000, ticks=100, repeats=3):
         spared = float(world.state["town"]["susceptible"]), sim.results.sir.S[-1]
         # A final size has a standard deviation of about the root of the population.
         np.testing.assert_allclose(*spared, atol=6 * math.sqrt(people))
+    gc.unfreeze()
     ours, theirs = np.median(times, axis=0) / ticks
     yield speedup(f"SIR on {people:,} nodes of degree {DEGREE}, a tick", ours, "Starsim", theirs, 10)

@@ -235,8 +235,8 @@ class _Writer:
         self._finish(node)
         self._close()
 
-    def _reduce(self, node: Node) -> None:
-        self._access("load", node.dtype, self._in_memory(node.args[0]))
+    def reduce(self, node: Node, members: Address) -> None:
+        self._access("load", node.dtype, members)
         self._access("edges", INT, self._places.of_edges(node))
         self._access("store", node.dtype, self._places.of_node(node))
         self._emit("fold", node.dtype, (), node.attr[0])
@@ -285,7 +285,7 @@ class _Writer:
         used = Counter(arg for node in group for arg in _operands(node))
         self._remaining.subtract(used)
         if group[0].op == "reduce":
-            self._reduce(group[0])
+            self.reduce(group[0], self._in_memory(group[0].args[0]))
         elif group[0].op == "shift" and not self._inland:
             self._shift(group[0])
         elif group[0].op == "gather" and self._loop.domain is not ONE:
@@ -358,6 +358,5 @@ def pieces_of(loop: Loop, places: Places, inland: bool = False) -> tuple[list[Pi
 def reduction_of(node: Node, places: Places) -> list[Piece]:
     """For members that are already in memory, even if they are row numbers."""
     writer = _Writer(Loop(node.args[0].domain), places, Counter(), False)
-    writer._stored[node.args[0]] = places.of_node(node.args[0])
-    writer.write([node])
+    writer.reduce(node, places.of_node(node.args[0]))
     return writer.pieces

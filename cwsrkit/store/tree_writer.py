@@ -33,6 +33,10 @@ def _group(folder: Path, attrs: dict[str, Any]) -> None:
     zarr.create_group(folder, zarr_format=ZARR_FORMAT, attributes=attrs)
 
 
+def _plain_attrs(node: xr.DataTree) -> dict[str, Any]:
+    return {str(k): v.item() if isinstance(v, np.generic) else v for k, v in node.attrs.items()}
+
+
 class _ScaleWriter:
     """Later pieces can have wider types, other fields or other entities, as `joined` allows."""
 
@@ -159,13 +163,12 @@ class TreeWriter:
 
     def append(self, tree: xr.DataTree) -> None:
         if not self._is_begun:
-            attrs = {str(k): v.item() if isinstance(v, np.generic) else v for k, v in tree.attrs.items()}
-            _group(self._folder, attrs)
+            _group(self._folder, _plain_attrs(tree))
             self._is_begun = True
         for name, child in tree.children.items():
             if name not in self._scales:
                 folder = self._folder / self._names.of(name)
-                attrs = {str(key): value for key, value in child.attrs.items()} | self._names.attributes(name)
+                attrs = _plain_attrs(child) | self._names.attributes(name)
                 self._scales[name] = _ScaleWriter(folder, attrs, self._most_ticks)
             self._scales[name].append(child.to_dataset())
         self._consolidate()
